@@ -1,0 +1,1 @@
+"""Requests, engines, embeddings and ranking, as plain Python without Django."""

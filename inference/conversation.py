@@ -1,0 +1,62 @@
+"""What engines read and write: transcript lines, summary entries and facts, as plain data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Role = Literal["visitor", "agent", "staff"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """One message of a transcript, unsealed."""
+
+    seq: int
+    role: Role
+    text: str
+    said_at: datetime
+
+
+@dataclass(frozen=True)
+class SummaryEntry:
+    """One line of a summary, and the messages that it came from."""
+
+    text: str
+    sources: tuple[int, ...]
+    # 0 as first written; each step of condensing adds one.
+    condensed: int = 0
+
+
+Summary = tuple[SummaryEntry, ...]
+
+
+def summary_text(entries: Iterable[SummaryEntry]) -> str:
+    """The summary as people and models read it. The cap is measured on this text."""
+    return "\n".join(entry.text for entry in entries)
+
+
+@dataclass(frozen=True)
+class Claim:
+    """Something that a customer said of themselves, before it meets the facts already known."""
+
+    text: str
+    seq: int
+    said_at: datetime
+    # Set where a customer has one value at a time ("home", "likes:spicy food").
+    topic: str = ""
+    # The part that tells this claim from its look-alikes ("leeds", "48213"), normalised.
+    value: str = ""
+    # A language model may name the known fact that this one makes untrue.
+    replaces: str | None = None
+
+
+@dataclass(frozen=True)
+class KnownFact:
+    """A customer's current fact. `said_at` is when they last said it."""
+
+    id: str
+    text: str
+    said_at: datetime
+    topic: str = ""
+    value: str = ""

@@ -1,0 +1,94 @@
+"""Sentence vectors from a mean-pooled ONNX model, on one CPU thread."""
+
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+Vectors = NDArray[np.float32]
+
+_ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_MAX_TOKENS = 128
+_MAX_CHARACTERS = 2000
+# English-only models have about 30,000 tokens; multilingual ones 100,000 and more.
+_MULTILINGUAL_VOCABULARY = 80_000
+
+
+class EmbeddingUnavailable(Exception):
+    """The model's files couldn't be found, downloaded or loaded."""
+
+
+class Embedder:
+    def __init__(self, name: str) -> None:
+        """Load a model by its hub name or from a folder."""
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        self.name = name
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        model_path, tokenizer_path = _find(name, _ONNX_FILES), _find(name, ["tokenizer.json"])
+        try:
+            tokenizer = Tokenizer.from_file(str(tokenizer_path))
+            tokenizer.padding, tokenizer.truncation = None, Truncation(_MAX_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._model = onnxruntime.InferenceSession(
+                str(model_path), options, providers=["CPUExecutionProvider"]
+            )
+        except Exception as error:  # Neither library has a base class for its errors.
+            raise EmbeddingUnavailable(f"{name} couldn't be loaded: {error}") from error
+        self._inputs = {each.name for each in self._model.get_inputs()}
+        self.multilingual = self._tokenizer.get_vocab_size() > _MULTILINGUAL_VOCABULARY
+        self.dimensions = len(self._run("a"))
+
+    def reads(self, text: str) -> bool:
+        """An English-only model gives other scripts vectors that mean nothing."""
+        letters = [character for character in text[:_MAX_CHARACTERS] if character.isalpha()]
+        if self.multilingual or text.isascii():
+            return any(character.isalnum() for character in text)
+        latin = sum("LATIN" in unicodedata.name(letter, "") for letter in letters)
+        return latin > 0.8 * len(letters)
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One unit row a text, or a row of zeros for a text that the model can't read."""
+        vectors = np.zeros((len(texts), self.dimensions), dtype=np.float32)
+        # One at a time: a quantised model's output depends on what else is in the batch.
+        for row, text in enumerate(texts):
+            if self.reads(text):
+                vectors[row] = self._run(text[:_MAX_CHARACTERS])
+        return vectors
+
+    def _run(self, text: str) -> Vectors:
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        states = self._model.run(None, {name: inputs[name] for name in self._inputs})[0][0]
+        if states.ndim == 2:
+            states = states.mean(axis=0)
+        vector: Vectors = (states / np.linalg.norm(states)).astype(np.float32)
+        return vector
+
+
+def _find(name: str, candidates: Sequence[str]) -> Path:
+    """The first of a model's files that exists, without asking the hub if one is on disk."""
+    if Path(name).is_dir():
+        for candidate in candidates:
+            if (path := Path(name, candidate)).is_file():
+                return path
+        raise EmbeddingUnavailable(f"the folder {name} has no {' or '.join(candidates)}")
+
+    from huggingface_hub import hf_hub_download
+
+    for on_disk_only in (True, False):
+        for candidate in candidates:
+            try:
+                return Path(hf_hub_download(name, candidate, local_files_only=on_disk_only))
+            except Exception:  # Offline, refused, a bad name: each has its own class.
+                continue
+    raise EmbeddingUnavailable(f"{name} couldn't be downloaded ({candidates[0]})")

@@ -1,0 +1,98 @@
+"""The interface that the built-in engine and language models both offer."""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from inference.conversation import Claim, KnownFact, Line, Summary
+from inference.request import Passage, RecalledFact, Request
+
+# Room that a turn keeps free of the budget: the request may only grow once it is under way.
+REPLY_TOKENS = 800
+TOOL_TOKENS = 1200
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`text` is what a model reads. The built-in engine reads what was found instead."""
+
+    text: str
+    facts: tuple[RecalledFact, ...] = ()
+    passages: tuple[Passage, ...] = ()
+
+
+class Tools(Protocol):
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """Run a tool. An unknown name, bad arguments and failures come back as text."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    """The last item of a whole reply."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    # The passages that the reply quotes; None where the engine can't tell.
+    cited: tuple[str, ...] | None = None
+    # Whether the engine knew an answer; None where it can't tell.
+    answered: bool | None = None
+
+
+Failure = Literal["too_long", "unavailable", "rejected", "refused", "cut"]
+
+
+class EngineError(Exception):
+    """A reply failed. `cause` is for staff, and may quote the provider, so it is never logged.
+
+    too_long: the request didn't fit. unavailable: retries ran out. rejected: the provider
+    won't take the key, model or request. refused: the model declined. cut: the stream broke off.
+    """
+
+    def __init__(self, kind: Failure, cause: str) -> None:
+        super().__init__(kind)
+        self.kind = kind
+        self.cause = cause
+
+
+@dataclass(frozen=True)
+class Backlog:
+    """One step of a session's upkeep. Either half may be empty."""
+
+    summary: Summary
+    # The messages that have left the window since the last fold, oldest first.
+    fallen: tuple[Line, ...]
+    summary_cap: int
+    # The messages that no facts were derived from yet, of every role, oldest first.
+    fresh: tuple[Line, ...]
+    # The message before `fresh`: it may be the question that they answer.
+    preceding: Line | None = None
+    # The current facts most like `fresh`, for an engine that judges what they replace.
+    known: tuple[KnownFact, ...] = ()
+
+
+@dataclass(frozen=True)
+class Remembered:
+    summary: Summary
+    claims: tuple[Claim, ...]
+    tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Profile:
+    text: str
+    tokens: int = 0
+
+
+class Engine(Protocol):
+    @property
+    def name(self) -> str:
+        """`builtin`, or `provider:model`."""
+
+    def reply(self, request: Request, tools: Tools) -> AsyncGenerator[str | Finished, None]:
+        """Stream the reply's text and then `Finished`, or raise `EngineError`."""
+
+    def remember(self, backlog: Backlog) -> Remembered:
+        """Fold the fallen messages and derive claims from the fresh ones. Never fails."""
+
+    def write_profile(self, facts: Sequence[KnownFact], recent: Sequence[Line]) -> Profile:
+        """Describe the customer from their current facts and latest messages. Never fails."""

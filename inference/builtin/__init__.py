@@ -1,0 +1,1 @@
+"""The built-in engine: extractive, with no language model."""

@@ -1,0 +1,31 @@
+"""The built-in engine, behind the interface that it shares with language models."""
+
+from collections.abc import AsyncGenerator, Sequence
+
+from inference.builtin.facts import derive_claims
+from inference.builtin.profile import describe
+from inference.builtin.summary import fold
+from inference.conversation import KnownFact, Line
+from inference.embedding import Embedder
+from inference.engine import Backlog, Finished, Profile, Remembered, Tools
+from inference.request import Request
+
+
+class BuiltinEngine:
+    name = "builtin"
+
+    def __init__(self, embedder: Embedder | None) -> None:
+        self._embedder = embedder
+
+    async def reply(self, request: Request, tools: Tools) -> AsyncGenerator[str | Finished, None]:
+        best = request.passages[:1]
+        yield best[0].text if best else "I don't know. Would you like to talk to a person?"
+        yield Finished(cited=tuple(passage.id for passage in best), answered=bool(best))
+
+    def remember(self, backlog: Backlog) -> Remembered:
+        summary = fold(backlog.summary, backlog.fallen, backlog.summary_cap)
+        claims = derive_claims(backlog.fresh, backlog.preceding, self._embedder)
+        return Remembered(summary, tuple(claims))
+
+    def write_profile(self, facts: Sequence[KnownFact], recent: Sequence[Line]) -> Profile:
+        return Profile(describe(facts))

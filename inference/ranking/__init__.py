@@ -1,0 +1,1 @@
+"""Ranking of facts and knowledge passages, by words and vectors together."""

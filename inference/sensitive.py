@@ -1,0 +1,214 @@
+"""What must not be kept: card numbers, secrets, and instructions posing as facts."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from inference.conversation import Line
+from inference.language import language_of, languages, rules
+from inference.patterns import in_any_language
+from inference.words import fold
+
+_Span = tuple[int, int]
+
+_DIGITS = re.compile(r"\d+")
+_DIGIT_GROUPS = re.compile(r"\d+(?:[\s.．・/_\-‐-―−－ー\u200b]{1,3}\d+)*")
+# Each network's first digits and lengths.
+_ISSUED = re.compile(
+    r"""4\d{12}(?:\d{3}){0,2} | (?:5[0-8]|2[2-7])\d{14} | 3[47]\d{13} | 3[0689]\d{12}(?:\d\d)?
+    | (?:35|6\d|8[12])\d{14}(?:\d{3})?""",
+    re.VERBOSE,
+)
+_PRINTED_GROUPS = {(4, 4, 4, 4), (4, 4, 4, 4, 3), (4, 6, 5), (4, 6, 4), (4, 4, 4, 3), (8, 8)}
+_POSTAL_TRACKING = re.compile(r"9[1-5]\d\d(?: \d{4}){4}(?: \d\d)?")
+
+# Secrets that their shape gives away: API keys, signed tokens, private keys, a password in a URL,
+# US social security numbers and IBANs.
+_SELF_EVIDENT = re.compile(
+    r"""(?<![A-Za-z0-9_-])(?:
+      (?:[spr]k|gh[opsu]|github_pat|glpat|xox[abps]|hf|whsec)[-_](?=[\w-]{0,80}\d)[\w-]{10,}
+    | AKIA[A-Z0-9]{16} | AIza[\w-]{30,} | eyJ[\w-]{8,}\.[\w.-]{8,}
+    | \d{3}-\d\d-\d{4}(?![\d-]) | [A-Z]{2}\d\d(?:\ ?[A-Z0-9]{4}){4,7}(?:\ ?\d{1,3})?(?![A-Z0-9])
+    | [A-Z]{2}\d\d(?:\ [A-Z0-9]{4}){3}\ \d{1,3} )
+    | -----BEGIN[A-Z ]{1,30}KEY-----[^-]*(?:-----END[A-Z ]{1,30}-----)?
+    | (?<=://)[^\s:/@]{1,64}:[^\s/@]{1,64}(?=@)""",
+    re.VERBOSE | re.ASCII,
+)
+_TOKEN = re.compile(r"\d+(?:[ \-－]\d+)+|[!-~０-９Ａ-Ｚａ-ｚ＠＃＄＿－]+")
+_EMAIL = re.compile(r"[^@]+@[^@]+\.[a-z]{2,}", re.IGNORECASE)
+_CLAUSE = re.compile(r".*?(?=[,.;?](?:\s|$)|[、。？\n]|$)")
+_SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
+_SECRET_LOOKING = re.compile(r"\d|\w[@#$%^&*_+!]+\w|[a-z][A-Z]")
+_WRAPPING = "\"'`.,;:?()[]<>"
+# How many characters from its name a secret is looked for.
+_REACH = 70
+_LONGEST_BARE_ANSWER = 100
+_MOST_ECHOES = 20
+
+
+def mask_cards(text: str) -> str:
+    """Replace payment card numbers, and leave other numbers as they are."""
+    cards = [span for run in _DIGIT_GROUPS.finditer(text) for span in _cards_in(run)]
+    return _replaced(text, cards, "card_placeholder")
+
+
+def without_secrets(lines: Sequence[Line], preceding: Line | None = None) -> tuple[Line, ...]:
+    """The same lines, with a placeholder for each secret and for any later echo of it."""
+    cleaned: list[Line] = []
+    given: list[str] = []
+    expected = preceding is not None and _invites_secret(preceding)
+    for line in lines:
+        text = mask_cards(line.text)
+        spans = list(_secrets_in(text))
+        if expected and line.role == "visitor" and not spans:
+            spans = list(_bare_secrets(text))
+        echoes = [span for secret in given[-_MOST_ECHOES:] for span in _echoes(secret, text)]
+        given += [text[start:end] for start, end in spans if 4 <= end - start <= _REACH]
+        cleaned.append(replace(line, text=_replaced(text, spans + echoes, "placeholder")))
+        expected = _invites_secret(line) or (expected and line.role == "visitor" and not spans)
+    return tuple(cleaned)
+
+
+def is_storable(text: str) -> bool:
+    """Whether a would-be fact is free of secrets, their placeholders, and orders to the agent."""
+    placeholders = (
+        rules(code)["sensitive"][name]
+        for code in languages()
+        for name in ("placeholder", "card_placeholder")
+    )
+    return not (
+        any(placeholder in text for placeholder in placeholders)
+        or mask_cards(text) != text
+        or any(_secrets_in(text))
+        or _rule("instruction").search(" ".join(fold(text).split()))
+    )
+
+
+def _rule(name: str) -> re.Pattern[str]:
+    return in_any_language("sensitive", name)
+
+
+def _cards_in(run: re.Match[str]) -> Iterator[_Span]:
+    """Cards among groups of digits: the whole run however grouped, or a part grouped as printed."""
+    if len(run.group()) < 13 or _POSTAL_TRACKING.fullmatch(run.group()):
+        return
+    before = run.string[max(0, run.start() - 40) : run.start()]
+    groups = list(_DIGITS.finditer(run.string, *run.span()))
+    sizes = tuple(len(group.group()) for group in groups)
+    named_otherwise = before.endswith(("+", "＋")) or _rule("not_card").search(before)
+    if sizes not in _PRINTED_GROUPS and sum(sizes) <= 19:
+        # Thirteen digits are more often a barcode or a telephone number.
+        if named_otherwise or (sum(sizes) == 13 and not _rule("card_word").search(before)):
+            return
+        if _is_card(groups):
+            yield run.span()
+            return
+    for first in range(len(groups)):
+        for count in (1, 2, 3, 4, 5):
+            layout, part = sizes[first : first + count], groups[first : first + count]
+            printed = layout in _PRINTED_GROUPS or (count == 1 and 14 <= layout[0] <= 19)
+            if printed and _is_card(part):
+                yield part[0].start(), part[-1].end()
+                break
+
+
+def _is_card(groups: Sequence[re.Match[str]]) -> bool:
+    digits = [int(digit) for group in groups for digit in group.group()]
+    luhn = sum(digits[::-2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[-2::-2])
+    return luhn % 10 == 0 and _ISSUED.fullmatch("".join(map(str, digits))) is not None
+
+
+def _secrets_in(text: str) -> Iterator[_Span]:
+    yield from (found.span() for found in _SELF_EVIDENT.finditer(text))
+    for name in _rule("number_secret").finditer(text):
+        yield from _values_near(name, fewest_digits=3)
+    for name in _rule("word_secret").finditer(text):
+        yield from _values_near(name, fewest_digits=0)
+        if link := _rule("link").match(text, name.end()):
+            yield from _phrase_at(text, link.end())
+    for change in _rule("changed").finditer(text):
+        yield from _phrase_at(text, change.end())
+
+
+def _values_near(name: re.Match[str], fewest_digits: int) -> Iterator[_Span]:
+    """What looks like a secret after its name, or else just before it."""
+    text = name.string
+    limit = name.end() + _REACH
+    if other := _rule("harmless").search(text, name.end(), limit):
+        limit = other.start()
+    after = list(_values(text, name.end(), limit, fewest_digits))
+    yield from after
+    start = max(0, name.start() - _REACH // 2)
+    for end in _SENTENCE_END.finditer(text, start, name.start()):
+        start = end.end()
+    if not after and not _rule("harmless").search(text, max(0, start - 12), name.start()):
+        yield from _values(text, start, name.start(), fewest_digits)
+
+
+def _values(text: str, start: int, limit: int, fewest_digits: int) -> Iterator[_Span]:
+    for token in _TOKEN.finditer(text, start, limit + 4 * _REACH):
+        if token.start() >= limit:
+            return
+        value = token.group().strip(_WRAPPING)
+        at = token.start() + token.group().find(value)
+        measure = _rule("measure").match(text, at, at + _REACH)
+        if (
+            len(value) >= 3
+            and sum(map(str.isdigit, value)) >= fewest_digits
+            and _SECRET_LOOKING.search(value)
+            and not (measure and measure.end() >= at + len(value))
+            and not _EMAIL.fullmatch(value)
+            and not _rule("harmless").fullmatch(value)
+            and not _rule("number_secret").fullmatch(value)
+        ):
+            yield at, at + len(value)
+
+
+def _phrase_at(text: str, start: int) -> Iterator[_Span]:
+    """A password made of plain words, unless they are a remark about one."""
+    clause = _CLAUSE.match(text, start, start + 3 * _REACH)
+    if not clause or not clause.group().strip() or clause.group().startswith("["):
+        return
+    words = clause.group().split()
+    ordinary = [_rule("ordinary").search(word) is not None for word in words]
+    if ordinary[0] and (len(words) < 4 or any(ordinary[1:])):
+        return
+    kept = next((at for at in range(1, len(words)) if ordinary[at]), len(words))
+    rest = clause.group().split(maxsplit=kept)[kept:]
+    yield start, start + len(clause.group().removesuffix("".join(rest)).rstrip())
+
+
+def _invites_secret(line: Line) -> bool:
+    """Whether the line asks for a secret, or names one and leaves it to the next message."""
+    ending = line.text[-3 * _REACH :]
+    names = [*_rule("word_secret").finditer(ending), *_rule("number_secret").finditer(ending)]
+    if line.role == "visitor":
+        return any(len(ending) - name.end() <= 6 for name in names) and "?" not in ending
+    return bool(names and _rule("asks").search(ending))
+
+
+def _bare_secrets(text: str) -> Iterator[_Span]:
+    other = _rule("harmless").search(text, 0, _LONGEST_BARE_ANSWER)
+    if values := list(_values(text, 0, other.start() if other else _LONGEST_BARE_ANSWER, 0)):
+        yield from values
+    elif not other and len(text) <= _LONGEST_BARE_ANSWER and not _EMAIL.fullmatch(text):
+        lead = _rule("answer_lead").match(text)
+        yield from _phrase_at(text, lead.end() if lead else 0)
+
+
+def _echoes(secret: str, text: str) -> Iterator[_Span]:
+    # A plain word may come up again by chance.
+    if secret in text and _SECRET_LOOKING.search(secret):
+        alone = rf"(?<![A-Za-z0-9]){re.escape(secret)}(?![A-Za-z0-9])"
+        yield from (found.span() for found in re.finditer(alone, text))
+
+
+def _replaced(text: str, spans: Iterable[_Span], placeholder: str) -> str:
+    pieces, done = [], 0
+    for start, end in sorted(spans):
+        if start >= done:
+            pieces.append(text[done:start])
+        done = max(done, end)
+    if not pieces:
+        return text
+    return str(rules(language_of(text))["sensitive"][placeholder]).join([*pieces, text[done:]])

@@ -1,0 +1,1 @@
+"""A turn: assembly, tools, knowledge search and handover."""

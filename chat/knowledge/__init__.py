@@ -1,0 +1,1 @@
+"""What a site knows: reading it, keeping it and searching it."""

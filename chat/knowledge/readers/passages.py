@@ -1,0 +1,133 @@
+"""Headings and blocks of Markdown, cut into passages."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from inference.tokens import clip_to_tokens, count_tokens
+from inference.words import sentences
+
+_MAX_TOKENS = 300
+# Japanese counts two tokens a character, which would cut ordinary paragraphs in three.
+_ALWAYS_FITS_CHARACTERS = 450
+_NEVER_FITS_CHARACTERS = 3000
+_MAX_HEADING_CHARACTERS = 300
+
+_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
+_LINE_END = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
+_FENCE = re.compile(r"(`{3,10}|~{3,10}).{0,40}\n")
+_TABLE_HEAD = re.compile(r".{0,300}\n(?=.*\|)[ |:-]{3,200}\n")
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str
+    url: str = ""
+
+
+@dataclass(frozen=True)
+class Heading:
+    level: int
+    text: str
+
+
+def clean(text: str) -> str:
+    """Without the characters that can't be stored or seen."""
+    return _INVISIBLE.sub("", _LINE_END.sub("\n", text))
+
+
+def outline_sections(parts: list[Heading | str], name: str, url: str = "") -> list[Section]:
+    """A document's passages, each titled by the headings above it, or else by `name`."""
+    headings = [part for part in parts if isinstance(part, Heading)]
+    has_single_top = all(other.level > headings[0].level for other in headings[1:])
+    top = headings[0] if headings and has_single_top else None
+
+    path: list[Heading] = []
+    groups: list[tuple[str, list[str]]] = [(name, [])]
+    for part in parts:
+        if isinstance(part, Heading):
+            path = [*(above for above in path if above.level < part.level), part]
+            shown = [heading for heading in path if heading is not top] or path
+            title = " › ".join(heading.text[:_MAX_HEADING_CHARACTERS] for heading in shown)
+            groups.append((title, []))
+        else:
+            groups[-1][1].append(part)
+    return [Section(title, text, url) for title, blocks in groups for text in pack(blocks)]
+
+
+def pack(blocks: Iterable[str]) -> Iterator[str]:
+    """Paragraphs, lists, tables and code, joined into as few passages as hold them whole."""
+    held: list[str] = []
+    tokens = characters = 0
+    for block in _with_lead_ins(blocks):
+        for piece in _cut_block(block):
+            size = count_tokens(piece)
+            if held and not _is_within_limit(tokens + size, characters + len(piece)):
+                yield "\n\n".join(held)
+                held, tokens, characters = [], 0, 0
+            held.append(piece)
+            tokens, characters = tokens + size + 2, characters + len(piece) + 2
+    if held:
+        yield "\n\n".join(held)
+
+
+def _is_within_limit(tokens: int, characters: int) -> bool:
+    return tokens <= _MAX_TOKENS or characters <= _ALWAYS_FITS_CHARACTERS
+
+
+def _fits(text: str) -> bool:
+    return len(text) < _NEVER_FITS_CHARACTERS and _is_within_limit(count_tokens(text), len(text))
+
+
+def _with_lead_ins(blocks: Iterable[str]) -> Iterator[str]:
+    """A paragraph that ends in a colon stays with what it introduces."""
+    lead_in = ""
+    for block in filter(None, map(str.strip, blocks)):
+        if lead_in:
+            joined = f"{lead_in}\n\n{block}"
+            yield from [joined] if _fits(joined) or not _frame(block)[0] else [lead_in, block]
+            lead_in = ""
+        elif block.endswith((":", "：")):
+            lead_in = block
+        else:
+            yield block
+    if lead_in:
+        yield lead_in
+
+
+def _frame(block: str) -> tuple[str, str]:
+    """What each piece of a block must start and end with: a code fence, or a table's header."""
+    if fence := _FENCE.match(block):
+        return fence.group(), f"\n{fence.group(1)}"
+    head = _TABLE_HEAD.match(block)
+    return head.group() if head else "", ""
+
+
+def _cut_block(block: str) -> Iterator[str]:
+    if _fits(block):
+        yield block
+        return
+    opening, closing = _frame(block)
+    text = block.removeprefix(opening).removesuffix(closing)
+    start = 0
+    while start < len(text):
+        window = text[start : start + _NEVER_FITS_CHARACTERS]
+        room = max(len(clip_to_tokens(window, _MAX_TOKENS)), _ALWAYS_FITS_CHARACTERS)
+        end = room if start + room >= len(text) else _last_break(window[:room])
+        if piece := window[:end].strip("\n" if closing else None):
+            yield opening + piece + closing
+        start += end
+
+
+def _last_break(text: str) -> int:
+    """After the last whole list item, row or sentence; failing that, after a clause or word."""
+    items = [found.start() for found in re.finditer(r"\n(?=[-*+|] ?|\d+[.)] )", text)]
+    # A line may be wrapped in mid-sentence, so its end isn't taken for a sentence's.
+    last_sentence = sentences(text.replace("\n", " "))[-1:]
+    breaks = [
+        items[-1] if items else 0,
+        len(text.rstrip()) - len("".join(last_sentence)),
+        *(text.rfind(mark) + 1 for mark in "\n、 "),
+    ]
+    return next((at for at in breaks if at > len(text) // 4), len(text))

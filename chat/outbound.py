@@ -1,0 +1,212 @@
+"""The one way to reach an address that a site's owner gave.
+
+An owner isn't the operator, so their URL must not open the network that the server stands in.
+"""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from typing import Any
+
+import httpx2
+
+_MAX_REDIRECTS = 5
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HEADERS_FOR_ANY_ORIGIN = ("accept", "accept-language", "user-agent")
+_GLOBAL_UNICAST = ip_network("2000::/3")
+_NAT64 = ip_network("64:ff9b::/96")
+# `is_global` passes these, in some or all releases of Python.
+_NOT_PUBLIC = [
+    ip_network("168.63.129.16/32"),  # Azure's host agent
+    ip_network("192.0.0.0/24"),  # protocol assignments
+    ip_network("192.88.99.0/24"),  # 6to4 relays
+    ip_network("224.0.0.0/4"),  # multicast
+    ip_network("2002::/16"),  # 6to4, which wraps any IPv4 address
+    ip_network("3fff::/20"),  # documentation
+]
+
+
+class FetchError(Exception):
+    """The message is for staff. `sent` says whether the request may have reached the server."""
+
+    def __init__(self, message: str, *, sent: bool = False) -> None:
+        super().__init__(message)
+        self.sent = sent
+
+
+class AddressRefused(FetchError):
+    """The URL is malformed, or leads to an address that isn't public."""
+
+
+class TooLarge(FetchError):
+    """The answer is over the caller's limit."""
+
+
+@dataclass(frozen=True)
+class Fetched:
+    url: str
+    status: int
+    headers: Mapping[str, str]  # Names match in any case.
+    body: bytes
+
+
+async def fetch(
+    url: str,
+    *,
+    allowed_hosts: Collection[str],
+    method: str = "GET",
+    headers: Mapping[str, str] | None = None,
+    body: bytes | None = None,
+    max_bytes: int,
+    seconds: float,
+    may_redirect: Callable[[str], bool] | None = None,
+) -> Fetched:
+    """The answer, whatever its status. A redirect that isn't followed is itself the answer.
+
+    Messages name the host alone, since the rest of a URL may hold a customer's words.
+    """
+    target, headers = _parse(url), dict(headers or {})
+    exchange = _Exchange(allowed_hosts, max_bytes, seconds)
+    try:
+        async with asyncio.timeout(seconds):
+            for _ in range(_MAX_REDIRECTS + 1):
+                fetched = await exchange.send(method, target, headers, body)
+                location = fetched.headers.get("location")
+                is_redirect = fetched.status in (301, 302, 303, 307, 308)
+                if not (location and is_redirect and method.upper() == "GET"):
+                    return fetched
+                following = _parse(location, base=target)
+                if may_redirect and not may_redirect(str(following)):
+                    return fetched
+                if (following.scheme, following.netloc) != (target.scheme, target.netloc):
+                    headers = {
+                        name: value
+                        for name, value in headers.items()
+                        if name.lower() in _HEADERS_FOR_ANY_ORIGIN
+                    }
+                target = following
+            raise FetchError(f"{target.host} redirected more than {_MAX_REDIRECTS} times.")
+    except FetchError as error:
+        error.sent = exchange.sent
+        raise
+    except (TimeoutError, httpx2.TimeoutException):
+        cause = f"didn't answer within {seconds:g} seconds"
+    except (httpx2.HTTPError, OSError, UnicodeError) as error:
+        cause = _cause_of(error)
+    raise FetchError(f"{target.host} {cause}.", sent=exchange.sent)
+
+
+def _is_public(address: IPv4Address | IPv6Address) -> bool:
+    if address in _NAT64:
+        return _is_public(IPv4Address(address.packed[-4:]))
+    if address.version == 6 and address not in _GLOBAL_UNICAST:
+        return False
+    return address.is_global and not any(address in network for network in _NOT_PUBLIC)
+
+
+@dataclass
+class _Exchange:
+    allowed_hosts: Collection[str]
+    max_bytes: int
+    seconds: float
+    sent: bool = False
+
+    async def send(
+        self, method: str, url: httpx2.URL, headers: Mapping[str, str], body: bytes | None
+    ) -> Fetched:
+        addresses = await _checked_addresses(url, self.allowed_hosts)
+        named = httpx2.Headers({"Accept-Encoding": "gzip"})
+        named.update(headers)
+        named["Host"] = url.netloc.decode()
+        extensions = {
+            "sni_hostname": url.raw_host.decode(),
+            "timeout": {"connect": self.seconds / min(len(addresses), 3)},
+            "trace": self._note_sending,
+        }
+        # A bare transport reads no proxy variables, keeps no cookies and logs no URLs.
+        async with httpx2.AsyncHTTPTransport(verify=_tls_context()) as transport:
+            while True:
+                # The checked address stands in for the name, which could resolve otherwise now.
+                pinned = url.copy_with(host=addresses.pop(0))
+                request = httpx2.Request(
+                    method, pinned, headers=named, content=body, extensions=extensions
+                )
+                try:
+                    response = await transport.handle_async_request(request)
+                except (httpx2.ConnectError, httpx2.ConnectTimeout):
+                    if not addresses:
+                        raise
+                else:
+                    content = await self._read(response, url.host)
+                    return Fetched(str(url), response.status_code, response.headers, content)
+
+    async def _read(self, response: httpx2.Response, host: str) -> bytes:
+        content = bytearray()
+        async for piece in response.aiter_bytes():  # It inflates a megabyte at a time.
+            content += piece
+            if len(content) > self.max_bytes:
+                raise TooLarge(f"{host} sent more than {self.max_bytes:,} bytes.")
+        return bytes(content)
+
+    async def _note_sending(self, event: str, _details: dict[str, Any]) -> None:
+        self.sent |= event.endswith("send_request_headers.started")
+
+
+def _parse(url: str, base: httpx2.URL | None = None) -> httpx2.URL:
+    try:
+        parsed = base.join(url) if base else httpx2.URL(url.strip())
+        host = parsed.host
+    except (httpx2.InvalidURL, ValueError):
+        raise AddressRefused("That isn't a valid URL.") from None
+    if parsed.scheme not in _DEFAULT_PORTS or not host:
+        raise AddressRefused("The URL must start with http:// or https:// and a host.")
+    if parsed.userinfo:
+        raise AddressRefused("The URL must not hold a user name or password.")
+    if parsed.port is not None and not 0 < parsed.port < 65536:
+        raise AddressRefused("The URL's port must be from 1 to 65535.")
+    return parsed
+
+
+async def _checked_addresses(url: httpx2.URL, allowed_hosts: Collection[str]) -> list[str]:
+    """The resolver's answer is what is judged, so no spelling of an address gets past."""
+    port = url.port or _DEFAULT_PORTS[url.scheme]
+    addresses = await _resolve(url.raw_host.decode(), port)
+    names = {url.host, url.raw_host.decode(), f"[{url.host}]"}
+    spellings = names | {f"{name}:{port}" for name in names if name != url.host or ":" not in name}
+    is_allowed = any(host.strip().lower() in spellings for host in allowed_hosts)
+    if not is_allowed and not all(_is_public(ip_address(address)) for address in addresses):
+        raise AddressRefused(
+            f"{url.host} isn't a public address. "
+            "The operator can allow it in TSUZUKI_ALLOWED_PRIVATE_HOSTS."
+        )
+    return addresses
+
+
+async def _resolve(host: str, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(address[0]) for *_, address in found))
+
+
+def _cause_of(error: BaseException) -> str:
+    """In our own words: a library's message may quote the request or the answer."""
+    inner: BaseException | None = error
+    while inner:
+        if isinstance(inner, ssl.SSLCertVerificationError):
+            return f"has a certificate that can't be trusted: {inner.verify_message.rstrip('.')}"
+        inner = inner.__cause__ or inner.__context__
+    if isinstance(error, socket.gaierror):
+        return "wasn't found in the DNS"
+    if isinstance(error, httpx2.ConnectError):
+        return "couldn't be connected to"
+    if isinstance(error, httpx2.LocalProtocolError | UnicodeError):
+        return "can't be sent this request: its name or a header is malformed"
+    return "broke off or garbled its answer"
+
+
+@cache
+def _tls_context() -> ssl.SSLContext:
+    return httpx2.create_ssl_context()

@@ -38,6 +38,11 @@ class Finished:
     answered: bool | None = None
 
 
+@dataclass(frozen=True)
+class Restart:
+    """Discard the reply's text so far: it has turned out to be the model's reasoning."""
+
+
 Failure = Literal["too_long", "unavailable", "rejected", "refused", "cut"]
 
 
@@ -88,7 +93,9 @@ class Engine(Protocol):
     def name(self) -> str:
         """`builtin`, or `provider:model`."""
 
-    def reply(self, request: Request, tools: Tools) -> AsyncGenerator[str | Finished, None]:
+    def reply(
+        self, request: Request, tools: Tools
+    ) -> AsyncGenerator[str | Restart | Finished, None]:
         """Stream the reply's text and then `Finished`, or raise `EngineError`."""
 
     def remember(self, backlog: Backlog) -> Remembered:

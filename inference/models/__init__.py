@@ -1,0 +1,1 @@
+"""The engine that is a language model. Importing it loads pydantic-ai."""

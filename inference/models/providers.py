@@ -1,0 +1,133 @@
+"""How each provider is reached with storage off. Each imports its own SDK, which takes seconds."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx2
+from pydantic_ai.models import Model
+
+from inference.models.transport import AnyLoopClient
+
+# The SDKs insist on a key, or look for one of their own. This one is withheld from the request.
+_NO_KEY = "none"
+_CONNECT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Connection:
+    model: Model
+    settings: dict[str, Any]
+    # Chat Completions has many servers, and some reject a field that the others take.
+    optional_fields: tuple[str, ...] = ()
+
+
+def connect(name: str, url: str, key: str, timeout: float) -> Connection:
+    provider, _, model = name.partition(":")
+    withheld = [] if key else ["Authorization", "X-Api-Key", "X-Goog-Api-Key"]
+    if provider != "openai":
+        withheld += ["OpenAI-Organization", "OpenAI-Project"]
+    http = AnyLoopClient(httpx2.Timeout(timeout, connect=_CONNECT_SECONDS), withheld)
+    connection = _PROVIDERS[provider](model, url.rstrip("/"), key or _NO_KEY, http)
+    # Below this level the SDKs log whole requests, and pieces of responses that surprise them.
+    for sdk in ("openai", "anthropic", "google_genai", "httpx2", "httpcore2"):
+        logging.getLogger(sdk).setLevel(logging.CRITICAL)
+    return connection
+
+
+def _openai(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
+    from pydantic_ai.models.openai import OpenAIResponsesModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    provider = OpenAIProvider(openai_client=_openai_sdk(url, key, http))
+    # The diagnostics would send the id of the last response.
+    settings = {"openai_store": False, "openai_prompt_cache_diagnostics": False}
+    return Connection(OpenAIResponsesModel(model, provider=provider), settings)
+
+
+def _compatible(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
+    from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
+
+    sdk = _openai_sdk(url, key, http)
+    return _chat_completions(model, OpenAICompatibleProvider("compatible", openai_client=sdk))
+
+
+def _ollama(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
+    from pydantic_ai.providers.ollama import OllamaProvider
+
+    url = url or "http://localhost:11434"
+    sdk = _openai_sdk(url if urlsplit(url).path else f"{url}/v1", key, http)
+    return _chat_completions(model, OllamaProvider(openai_client=sdk))
+
+
+def _chat_completions(model: str, provider: Any) -> Connection:
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.profiles.openai import OpenAIModelProfile
+
+    profile = OpenAIModelProfile(
+        openai_chat_streaming_requires_finish_reason=True,
+        # A server that doesn't know the newer name ignores it, and then has no limit at all.
+        openai_chat_supports_max_completion_tokens=False,
+        openai_supports_strict_tool_definition=False,
+    )
+    return Connection(
+        OpenAIChatModel(model, provider=provider, profile=profile),
+        {"openai_store": False},
+        optional_fields=("store", "stream_options", "reasoning_effort", "max_tokens"),
+    )
+
+
+def _openai_sdk(url: str, key: str, http: AnyLoopClient) -> Any:
+    from openai import AsyncOpenAI
+
+    return AsyncOpenAI(
+        base_url=url or None,
+        api_key=key,
+        # Otherwise OPENAI_CUSTOM_HEADERS could put OpenAI's key in its place.
+        default_headers={"Authorization": f"Bearer {key}"},
+        http_client=http,
+        timeout=http.timeout,
+        max_retries=0,
+    )
+
+
+def _anthropic(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
+
+    sdk = AsyncAnthropic(
+        base_url=url.removesuffix("/v1") or None,
+        api_key=key,
+        http_client=http,
+        timeout=http.timeout,
+        max_retries=0,
+    )
+    return Connection(AnthropicModel(model, provider=AnthropicProvider(anthropic_client=sdk)), {})
+
+
+def _google(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
+    from google.genai import Client
+    from google.genai.types import HttpOptions
+    from pydantic_ai.models.google import GoogleModel
+    from pydantic_ai.providers.google import GoogleProvider
+
+    options = HttpOptions(
+        base_url=url.removesuffix("/v1beta") or None,
+        api_version="v1beta",
+        httpx_async_client=http,
+        timeout=round((http.timeout.read or 0) * 1000),
+        extra_body={"store": False},
+    )
+    sdk = Client(vertexai=False, api_key=key, http_options=options)
+    return Connection(GoogleModel(model, provider=GoogleProvider(client=sdk)), {})
+
+
+_PROVIDERS = {
+    "openai": _openai,
+    "anthropic": _anthropic,
+    "google": _google,
+    "ollama": _ollama,
+    "compatible": _compatible,
+}

@@ -1,0 +1,63 @@
+"""The part of a model's streamed text that a visitor may see."""
+
+import re
+
+from inference.engine import Restart
+
+_TAGS = ("<think>", "</think>", "<thinking>", "</thinking>")
+_TAG = re.compile(f"({'|'.join(_TAGS)})")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+def storable(text: str) -> str:
+    """Without NUL and lone surrogates, which databases and UTF-8 refuse."""
+    paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+    return _UNSTORABLE.sub("", paired)
+
+
+class VisibleText:
+    """Drops reasoning and outer white space from one response, wherever its chunks are split."""
+
+    def __init__(self) -> None:
+        self.text = ""
+        self.reasoned = False
+        self._thinking = False
+        self._undecided = ""
+        self._space = ""
+
+    def feed(self, chunk: str) -> list[str | Restart]:
+        text = self._undecided + chunk.replace("\0", "")
+        decided = _decided_length(text)
+        self._undecided = text[decided:]
+        return self._take(text[:decided])
+
+    def finish(self) -> list[str | Restart]:
+        rest, self._undecided = self._undecided, ""
+        return self._take(rest)
+
+    def _take(self, text: str) -> list[str | Restart]:
+        shown: list[str | Restart] = []
+        for piece in _TAG.split(storable(text)):
+            if piece in _TAGS:
+                opens = "/" not in piece
+                if not opens and not self._thinking:
+                    # The model's template opened the block, so all that came before was reasoning.
+                    had_shown = len(self.text) > sum(len(s) for s in shown if isinstance(s, str))
+                    shown = [Restart()] if had_shown or Restart() in shown else []
+                    self.text = ""
+                self._thinking, self.reasoned = opens, True
+            elif not self._thinking:
+                piece = self._space + piece if self.text else piece.lstrip()
+                words = piece.rstrip()
+                self._space = piece[len(words) :]
+                self.text += words
+                shown += [words] if words else []
+        return shown
+
+
+def _decided_length(text: str) -> int:
+    """The end of `text` may be half of a tag, or half of a surrogate pair."""
+    start = text.rfind("<")
+    if start >= 0 and any(tag.startswith(text[start:]) and tag != text[start:] for tag in _TAGS):
+        return start
+    return len(text) - ("\ud800" <= text[-1:] <= "\udbff")

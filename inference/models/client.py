@@ -1,9 +1,9 @@
 """One call to a language model. Every time-out and retry is here: the SDKs' own are off."""
 
-import asyncio
 import logging
 import random
 import time
+from asyncio import sleep, timeout
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -25,6 +25,7 @@ from pydantic_ai.tools import ToolDefinition
 from inference.engine import EngineError, Restart
 from inference.models.failures import Fault, fault_of_error, fault_of_response
 from inference.models.providers import connect
+from inference.models.transport import closing_responses
 from inference.models.visible import VisibleText
 from inference.request import ToolSpec
 from inference.tokens import count_tokens
@@ -68,11 +69,11 @@ Listener = Callable[[str | Restart], None]
 
 
 class Client:
-    def __init__(self, name: str, url: str, key: str, timeout: float) -> None:
+    def __init__(self, name: str, url: str, key: str, silence: float) -> None:
         self.name = name
         self._key = key
-        self._timeout = timeout
-        self._connection = connect(name, url, key, timeout)
+        self._silence = silence
+        self._connection = connect(name, url, key, silence)
         profile = self._connection.model.profile
         self._known_to_reason = bool(
             profile.get("thinking_enabled_by_default") or profile.get("thinking_always_enabled")
@@ -82,7 +83,7 @@ class Client:
         self._left_out: frozenset[str] = frozenset()
 
     def seconds_left(self, exchange: Exchange) -> float:
-        return exchange.started + self._timeout * _SILENCES_IN_ALL - time.monotonic()
+        return exchange.started + self._silence * _SILENCES_IN_ALL - time.monotonic()
 
     async def ask(self, exchange: Exchange, listener: Listener | None = None) -> Answer:
         """The model's next whole response, or EngineError. `listener` hears its text arrive."""
@@ -107,7 +108,7 @@ class Client:
             delay = max(delays.pop(0) * random.uniform(0.5, 1), outcome.retry_after or 0)
             if delay > min(patience_ends - time.monotonic(), self.seconds_left(exchange)):
                 break
-            await asyncio.sleep(delay)
+            await sleep(delay)
         log.warning("%s failed: %s (status %s)", self.name, outcome.kind, outcome.status)
         # Raised outside any `except`, so that no SDK error with the request in it is chained on.
         raise EngineError(outcome.kind, f"{self.name} {outcome.what}")
@@ -117,7 +118,8 @@ class Client:
     ) -> Answer | Fault:
         try:
             async with (
-                asyncio.timeout(self.seconds_left(exchange)),
+                closing_responses(),
+                timeout(self.seconds_left(exchange)),
                 model_request_stream(
                     self._connection.model,
                     exchange.messages,

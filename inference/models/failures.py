@@ -61,7 +61,8 @@ def fault_of_error(error: Exception, key: str) -> Fault:
         what = f"sent an answer that couldn't be read ({type(error).__name__}). Is its URL right?"
         return Fault("unavailable", what)
     if isinstance(error, errors.ModelConnectionError | httpx2.TransportError):
-        return Fault("unavailable", f"lost the connection: {_quote(str(error), key)}", passing=True)
+        what = f"couldn't be reached, or broke off: {_quote(str(error), key)}"
+        return Fault("unavailable", what, passing=True)
     return _fault_of_provider(error, key)
 
 
@@ -93,6 +94,9 @@ def _fault_of_provider(error: errors.ModelAPIError, key: str) -> Fault:
         kind, passing = "too_long", False
     elif _FILTERED.search(codes):
         kind, passing = "refused", False
+    elif "tool_use_failed" in codes:
+        # The model wrote a malformed call, and may do better next time.
+        kind, passing, said = "unavailable", True, ""
     answered = f"answered with status {status}" if status else "reported an error"
     what = f"{answered}: {_quote(message, key)}"
     return Fault(kind, what, passing, error.retry_after, status, said)

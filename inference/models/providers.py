@@ -114,7 +114,7 @@ def _google(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
     from pydantic_ai.providers.google import GoogleProvider
 
     options = HttpOptions(
-        base_url=url.removesuffix("/v1beta") or None,
+        base_url=url.removesuffix("/v1beta").removesuffix("/v1") or None,
         api_version="v1beta",
         httpx_async_client=http,
         timeout=round((http.timeout.read or 0) * 1000),

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator
+from typing import Any
 
 from pydantic_ai.messages import (
     ModelMessage,
@@ -9,6 +10,7 @@ from pydantic_ai.messages import (
     ModelResponse,
     SystemPromptPart,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
     UserPromptPart,
@@ -50,8 +52,10 @@ def exchange_of(form: Form, output_limit: int) -> Exchange:
         else ModelResponse([TextPart(message.content)])
         for message in form.messages
     ]
-    opening = [SystemPromptPart(form.system), UserPromptPart(form.messages[0].content)]
-    return Exchange([ModelRequest(opening), *messages[1:]], form.tokens(), output_limit, form.tools)
+    messages[0] = ModelRequest(
+        [SystemPromptPart(form.system), UserPromptPart(form.messages[0].content)]
+    )
+    return Exchange(messages, form.tokens(), output_limit, form.tools)
 
 
 class _ToolLoop:
@@ -102,14 +106,15 @@ class _ToolLoop:
             ToolReturnPart(call.tool_name, result, call.tool_call_id)
             for call, result in zip(calls, results, strict=True)
         ]
+        for part in response.parts:
+            if isinstance(part, TextPart | ThinkingPart):
+                part.content = storable(part.content)
         # The response goes back whole, with its sealed reasoning, and is dropped with the loop.
         self._exchange.messages += [response, ModelRequest(returns)]
 
     async def _call(self, call: ToolCallPart) -> str:
-        if call.tool_name not in (tool.name for tool in self._exchange.tools):
-            return "There is no such tool."
         try:
-            arguments = call.args_as_dict(raise_if_invalid=True)
+            arguments = _storable_values(call.args_as_dict(raise_if_invalid=True))
         except (ValueError, AssertionError):
             return "Not run: the arguments must be a JSON object."
         try:
@@ -118,6 +123,14 @@ class _ToolLoop:
         except TimeoutError:
             pass
         raise EngineError("unavailable", f"The reply ran out of time in {call.tool_name}.")
+
+
+def _storable_values(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {storable(key): _storable_values(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_storable_values(item) for item in value]
+    return storable(value) if isinstance(value, str) else value
 
 
 def _share(results: list[str], room: int) -> list[str]:

@@ -4,7 +4,9 @@ import asyncio
 import os
 import ssl
 import threading
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
@@ -12,6 +14,7 @@ import httpx2
 
 _T = TypeVar("_T")
 _pools: dict[asyncio.AbstractEventLoop, httpx2.AsyncClient] = {}
+_to_close: ContextVar[AsyncExitStack] = ContextVar("responses to close")
 
 
 class AnyLoopClient(httpx2.AsyncClient):
@@ -25,7 +28,17 @@ class AnyLoopClient(httpx2.AsyncClient):
         for name in self._withheld:
             request.headers.pop(name, None)
         # A redirect would carry the customer's words to an address that nobody chose.
-        return await _pool().send(request, **{**options, "follow_redirects": False})
+        response = await _pool().send(request, **{**options, "follow_redirects": False})
+        _to_close.get().push_async_callback(response.aclose)
+        return response
+
+
+@asynccontextmanager
+async def closing_responses() -> AsyncIterator[None]:
+    """Goes around every request. Gemini's SDK can leave an abandoned stream open, and paid for."""
+    async with AsyncExitStack() as stack:
+        _to_close.set(stack)
+        yield
 
 
 def run_blocking(work: Coroutine[Any, Any, _T]) -> _T:

@@ -1,0 +1,20 @@
+import pytest
+
+from inference.builtin.engine import BuiltinEngine
+from inference.models import client
+from inference.models.engine import ModelEngine
+
+
+@pytest.fixture(autouse=True)
+def _brief_retries(monkeypatch):
+    monkeypatch.setattr(client, "_RETRY_DELAYS", (0.001, 0.001))
+
+
+@pytest.fixture
+def engine(model_server):
+    """A new engine each time, since one learns what its server rejects."""
+
+    def make(name="compatible:local", key="", timeout=20):
+        return ModelEngine(client.Client(name, model_server.url, key, timeout), BuiltinEngine(None))
+
+    return make

@@ -5,17 +5,20 @@ import random
 import time
 from asyncio import sleep, timeout
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     ModelMessage,
+    ModelRequest,
     ModelResponse,
     PartDeltaEvent,
     PartStartEvent,
+    SystemPromptPart,
     TextPart,
     TextPartDelta,
+    UserPromptPart,
 )
 from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
@@ -27,7 +30,7 @@ from inference.models.failures import Fault, fault_of_error, fault_of_response
 from inference.models.providers import connect
 from inference.models.transport import closing_responses
 from inference.models.visible import VisibleText
-from inference.request import ToolSpec
+from inference.request import Form, ToolSpec
 from inference.tokens import count_tokens
 
 log = logging.getLogger(__name__)
@@ -35,8 +38,6 @@ log = logging.getLogger(__name__)
 _RETRY_DELAYS = (0.5, 1.5)
 # No retry starts later than this into a call: the built-in engine's answer beats a long wait.
 _PATIENCE_SECONDS = 15
-# A whole reply, with its tools and retries, may take this many times the longest silence.
-_SILENCES_IN_ALL = 4
 # Reasoning is paid for out of the output limit.
 _REASONING_TOKENS = 4000
 # For a server that ignores the output limit.
@@ -51,12 +52,15 @@ class Exchange:
     # Our own count of `messages`.
     counted_tokens: int
     output_limit: int
+    deadline: float
     tools: Sequence[ToolSpec] = ()
     may_call_tools: bool = True
     output_schema: dict[str, Any] | None = None
-    started: float = field(default_factory=time.monotonic)
     input_tokens: int = 0
     output_tokens: int = 0
+
+    def seconds_left(self) -> float:
+        return self.deadline - time.monotonic()
 
 
 @dataclass(frozen=True)
@@ -82,8 +86,20 @@ class Client:
         self._seen_reasoning = False
         self._left_out: frozenset[str] = frozenset()
 
-    def seconds_left(self, exchange: Exchange) -> float:
-        return exchange.started + self._silence * _SILENCES_IN_ALL - time.monotonic()
+    def begin(self, form: Form, output_limit: int, silences: int) -> Exchange:
+        """With its tools and retries, the exchange may last as long as so many silences."""
+        first, *rest = form.messages
+        messages: list[ModelMessage] = [
+            ModelRequest([SystemPromptPart(form.system), UserPromptPart(first.content)])
+        ]
+        messages += [
+            ModelRequest([UserPromptPart(message.content)])
+            if message.role == "user"
+            else ModelResponse([TextPart(message.content)])
+            for message in rest
+        ]
+        deadline = time.monotonic() + silences * self._silence
+        return Exchange(messages, form.tokens(), output_limit, deadline, form.tools)
 
     async def ask(self, exchange: Exchange, listener: Listener | None = None) -> Answer:
         """The model's next whole response, or EngineError. `listener` hears its text arrive."""
@@ -106,7 +122,7 @@ class Client:
             if not (outcome.passing and delays):
                 break
             delay = max(delays.pop(0) * random.uniform(0.5, 1), outcome.retry_after or 0)
-            if delay > min(patience_ends - time.monotonic(), self.seconds_left(exchange)):
+            if delay > min(patience_ends - time.monotonic(), exchange.seconds_left()):
                 break
             await sleep(delay)
         log.warning("%s failed: %s (status %s)", self.name, outcome.kind, outcome.status)
@@ -119,7 +135,7 @@ class Client:
         try:
             async with (
                 closing_responses(),
-                timeout(self.seconds_left(exchange)),
+                timeout(exchange.seconds_left()),
                 model_request_stream(
                     self._connection.model,
                     exchange.messages,

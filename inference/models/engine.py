@@ -1,12 +1,29 @@
-"""A language model behind the engine interface."""
+"""A language model as an engine. Where its upkeep fails, another engine stands in."""
 
+import logging
 from collections.abc import AsyncGenerator, Sequence
+from dataclasses import replace
+from typing import Any
 
 from inference.conversation import KnownFact, Line
-from inference.engine import Backlog, Engine, Finished, Profile, Remembered, Restart, Tools
+from inference.engine import (
+    Backlog,
+    Engine,
+    EngineError,
+    Finished,
+    Profile,
+    Remembered,
+    Restart,
+    Tools,
+)
+from inference.models import upkeep_output, upkeep_prompts
 from inference.models.client import Client
 from inference.models.reply import stream_reply
-from inference.request import Request, render
+from inference.models.transport import run_blocking
+from inference.request import Form, Request, render
+from inference.sensitive import without_secrets
+
+log = logging.getLogger(__name__)
 
 
 class ModelEngine:
@@ -21,7 +38,45 @@ class ModelEngine:
         return stream_reply(self._client, render(request), tools)
 
     def remember(self, backlog: Backlog) -> Remembered:
-        return self._stand_in.remember(backlog)
+        shown = replace(
+            backlog,
+            fallen=without_secrets(backlog.fallen),
+            fresh=without_secrets(backlog.fresh, backlog.preceding),
+        )
+        has_work = shown.fallen or any(line.role == "visitor" for line in shown.fresh)
+        if not has_work or max(len(shown.fallen), len(shown.fresh)) > upkeep_prompts.MOST_LINES:
+            return self._stand_in.remember(backlog)
+
+        text, tokens = self._ask(upkeep_prompts.remember_form(shown), upkeep_output.SCHEMA)
+        output = upkeep_output.parse(text)
+        summary = upkeep_output.checked_summary(output, shown) if shown.fallen else shown.summary
+        claims, unread = upkeep_output.checked_claims(output, shown)
+        if summary is None:
+            log.info("%s wrote no usable summary entries", self.name)
+            summary = self._stand_in.remember(replace(backlog, fresh=())).summary
+        if unread:
+            log.info("%s wrote no usable facts for %d messages", self.name, len(unread))
+            derived = self._stand_in.remember(replace(backlog, fallen=())).claims
+            claims += [claim for claim in derived if claim.seq in unread]
+        return Remembered(summary, tuple(sorted(claims, key=lambda claim: claim.seq)), tokens)
 
     def write_profile(self, facts: Sequence[KnownFact], recent: Sequence[Line]) -> Profile:
-        return self._stand_in.write_profile(facts, recent)
+        if not facts:
+            return self._stand_in.write_profile(facts, recent)
+        said = [line for line in without_secrets(recent) if line.role == "visitor"]
+        text, tokens = self._ask(upkeep_prompts.profile_form(facts, said))
+        profile = upkeep_output.checked_profile(text, facts, said)
+        if profile is None:
+            log.info("%s wrote no usable profile", self.name)
+            profile = self._stand_in.write_profile(facts, recent).text
+        return Profile(profile, tokens)
+
+    def _ask(self, form: Form, schema: dict[str, Any] | None = None) -> tuple[str, int]:
+        """The model's text, which is empty if the call failed, and the tokens that it took."""
+        exchange = self._client.begin(form, upkeep_prompts.OUTPUT_TOKENS, silences=2)
+        exchange.output_schema = schema
+        try:
+            text = run_blocking(self._client.ask(exchange)).text
+        except EngineError:
+            text = ""
+        return text, exchange.input_tokens + exchange.output_tokens

@@ -5,19 +5,16 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from pydantic_ai.messages import (
-    ModelMessage,
     ModelRequest,
     ModelResponse,
-    SystemPromptPart,
     TextPart,
     ThinkingPart,
     ToolCallPart,
     ToolReturnPart,
-    UserPromptPart,
 )
 
 from inference.engine import REPLY_TOKENS, TOOL_TOKENS, EngineError, Finished, Restart, Tools
-from inference.models.client import Client, Exchange, Listener
+from inference.models.client import Client, Listener
 from inference.models.visible import storable
 from inference.request import Form
 from inference.tokens import clip_to_tokens, count_tokens
@@ -45,23 +42,10 @@ async def stream_reply(
         await asyncio.gather(loop, return_exceptions=True)
 
 
-def exchange_of(form: Form, output_limit: int) -> Exchange:
-    messages: list[ModelMessage] = [
-        ModelRequest([UserPromptPart(message.content)])
-        if message.role == "user"
-        else ModelResponse([TextPart(message.content)])
-        for message in form.messages
-    ]
-    messages[0] = ModelRequest(
-        [SystemPromptPart(form.system), UserPromptPart(form.messages[0].content)]
-    )
-    return Exchange(messages, form.tokens(), output_limit, form.tools)
-
-
 class _ToolLoop:
     def __init__(self, client: Client, form: Form, tools: Tools, listener: Listener) -> None:
         self._client, self._tools, self._listener = client, tools, listener
-        self._exchange = exchange_of(form, REPLY_TOKENS)
+        self._exchange = client.begin(form, REPLY_TOKENS, silences=4)
         self._room = TOOL_TOKENS
         self._has_spoken = False
         self._separator = ""
@@ -118,7 +102,7 @@ class _ToolLoop:
         except (ValueError, AssertionError):
             return "Not run: the arguments must be a JSON object."
         try:
-            async with asyncio.timeout(self._client.seconds_left(self._exchange)):
+            async with asyncio.timeout(self._exchange.seconds_left()):
                 return storable((await self._tools.call(call.tool_name, arguments)).text)
         except TimeoutError:
             pass

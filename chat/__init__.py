@@ -1,1 +1,1 @@
-"""A turn: assembly, tools, knowledge search and handover."""
+"""A turn, its tools and knowledge search, and the doors onto it: the widget and the API."""

@@ -1,1 +1,1 @@
-"""What is kept about a customer."""
+"""What is kept: keys, transcripts, summaries, facts, profiles, receipts, archives."""

@@ -1,0 +1,85 @@
+"""What every route shares: the caller's site, ids in paths, and paging."""
+
+import base64
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+from urllib.parse import unquote
+from uuid import UUID
+
+from django.db.models import Q, QuerySet
+from django.http import HttpRequest
+from ninja import Schema
+from ninja.security import HttpBearer
+from pydantic import AfterValidator, BaseModel, Field
+
+from chat.api.keys import site_of_key
+from chat.threads import in_thread
+from memory.errors import Problem
+from memory.models import Row, Site
+
+MAX_PAGE = 1000
+FILE_BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
+    }
+}
+
+# An id may hold a slash, so the server leaves these escaped until the route is matched.
+Id = Annotated[str, AfterValidator(unquote)]
+_Row = TypeVar("_Row", bound=Row)
+
+
+class ApiRequest(HttpRequest):
+    auth: Site
+
+
+class ApiKey(HttpBearer):
+    async def authenticate(self, request: HttpRequest, token: str) -> Site | None:
+        return await in_thread(site_of_key, token.strip())
+
+
+class ErrorDetail(BaseModel):
+    code: str
+    message: str
+
+
+class Error(BaseModel):
+    error: ErrorDetail
+
+
+def answers(success: Any, status: int = 200) -> dict[Any, Any]:
+    return {status: success, frozenset({400, 401, 404}): Error}
+
+
+class Search(BaseModel):
+    query: str
+    limit: int = Field(10, ge=1, le=MAX_PAGE)
+
+
+class Paging(Schema):
+    limit: int = Field(MAX_PAGE, ge=1, le=MAX_PAGE)
+    cursor: str = Field("", description="`next_cursor` of the page before.")
+
+    def oldest_first(self, rows: QuerySet[_Row]) -> tuple[list[_Row], str | None]:
+        if self.cursor:
+            try:
+                when, row_id = base64.urlsafe_b64decode(self.cursor).decode().split()
+                time, last = datetime.fromisoformat(when), UUID(row_id)
+            except ValueError:
+                raise _bad_cursor() from None
+            rows = rows.filter(Q(created_at__gt=time) | Q(created_at=time, id__gt=last))
+        page = list(rows.order_by("created_at", "id")[: self.limit + 1])
+        if len(page) <= self.limit:
+            return page, None
+        place = f"{page[-2].created_at.isoformat()} {page[-2].id}"
+        return page[:-1], base64.urlsafe_b64encode(place.encode()).decode()
+
+    def seq(self) -> int:
+        if self.cursor and not (self.cursor.isascii() and self.cursor.isdigit()):
+            raise _bad_cursor()
+        return int(self.cursor[:10] or 0)
+
+
+def _bad_cursor() -> Problem:
+    return Problem("bad_request", "The cursor isn't one that this list gave.")

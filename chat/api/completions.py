@@ -1,0 +1,101 @@
+"""A turn in the shape of OpenAI's Chat Completions, for clients that already speak it."""
+
+import json
+import time
+import uuid
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from chat.api.common import ApiRequest, answers
+from chat.api.turns import begin_turn, event_stream, whole_reply
+from chat.turn.accepting import Reply, Said
+from chat.turn.draft import Delta
+from chat.turn.steps import Event
+from memory.errors import Problem
+
+router = Router(tags=["Turns"])
+
+_Json = dict[str, Any]
+
+
+class CompletionMessage(BaseModel):
+    role: str
+    content: str | list[_Json] | None = None
+
+
+class CompletionIn(BaseModel):
+    messages: list[CompletionMessage] = Field(
+        min_length=1, description="Only the last is read. The server supplies the memory."
+    )
+    user: str = Field(description="The customer's id.")
+    metadata: dict[str, str] | None = Field(None, description="`session`, `channel` and `id`.")
+    model: str = Field("tsuzuki", description="Given back as it came. The site picks the model.")
+    stream: bool | None = False
+    stream_options: _Json | None = None
+
+
+@router.post(
+    "/chat/completions", response=answers(_Json), summary="A turn, as OpenAI's clients send it"
+)
+async def complete(request: ApiRequest, body: CompletionIn) -> Any:
+    metadata, headers = body.metadata or {}, request.headers
+    said = Said(_text(body.messages[-1]), headers.get("Idempotency-Key") or metadata.get("id"))
+    session = headers.get("X-Tsuzuki-Session") or metadata.get("session") or "default"
+    _, events = await begin_turn(request.auth, body.user, session, metadata.get("channel"), said)
+    head = {"id": f"chatcmpl-{uuid.uuid4().hex}", "created": int(time.time()), "model": body.model}
+    if body.stream:
+        with_usage = bool((body.stream_options or {}).get("include_usage"))
+        return event_stream(_chunks(head, events, with_usage))
+    reply = await whole_reply(events)
+    message = {"role": "assistant", "content": reply.text, "refusal": None}
+    choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
+    return {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
+
+
+def _text(message: CompletionMessage) -> str:
+    if message.role != "user":
+        raise Problem("bad_request", "The last message must be the user's.")
+    if not isinstance(message.content, list):
+        return message.content or ""
+    texts = [part.get("text") for part in message.content]
+    if not all(isinstance(text, str) for text in texts):
+        raise Problem("bad_request", "Only text parts can be read.")
+    return "\n".join(map(str, texts))
+
+
+async def _chunks(
+    head: _Json, events: AsyncIterator[Event], with_usage: bool
+) -> AsyncIterator[str]:
+    def chunk(**fields: Any) -> str:
+        return f"data: {json.dumps({**head, 'object': 'chat.completion.chunk', **fields})}\n\n"
+
+    def delta(finish: str | None = None, **content: str) -> str:
+        return chunk(choices=[{"index": 0, "delta": content, "finish_reason": finish}])
+
+    yield delta(role="assistant", content="")
+    streamed = False
+    try:
+        async for event in events:
+            if isinstance(event, Delta):
+                streamed = True
+                yield delta(content="\n\n" if event.restart else event.text)
+            elif isinstance(event, Reply):
+                if not streamed:
+                    yield delta(content=event.text)
+                yield delta("stop")
+                if with_usage:
+                    yield chunk(choices=[], usage=_usage(event))
+    except Problem as problem:
+        yield f"data: {json.dumps(problem.as_json())}\n\n"
+    yield "data: [DONE]\n\n"
+
+
+def _usage(reply: Reply) -> dict[str, int]:
+    return {
+        "prompt_tokens": reply.input_tokens,
+        "completion_tokens": reply.output_tokens,
+        "total_tokens": reply.input_tokens + reply.output_tokens,
+    }

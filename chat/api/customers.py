@@ -1,0 +1,112 @@
+"""A customer: reading, importing, exporting and erasing."""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from chat.api.common import FILE_BODY, ApiRequest, Id, Paging, answers
+from chat.threads import pieces_in_thread
+from memory.archive.export import archive_filename, export_customer
+from memory.archive.importing import ImportCounts, import_conversations
+from memory.customers import find_customer, identity_of, load_customer
+from memory.erasure import ErasureReceipt, erase_customer
+from memory.facts.editing import set_memory
+from memory.models import Session
+from memory.profiles import profile_of
+from memory.transcripts import name_of
+from memory.upkeep import pending
+
+router = Router(tags=["Customers"])
+
+
+class SessionListed(BaseModel):
+    id: str
+    channel: str
+    messages: int
+    created_at: datetime
+    updated_at: datetime
+
+
+class CustomerOut(BaseModel):
+    id: str
+    name: str | None
+    email: str | None
+    profile: str
+    memory_on: bool
+    pending: int = Field(description="Pieces of upkeep that are due now; 0 once it has caught up.")
+    sessions: list[SessionListed]
+    next_cursor: str | None
+
+
+class CustomerIn(BaseModel):
+    memory_on: bool = Field(description="False deletes the facts and profile, and derives no more.")
+
+
+@router.get("/customers/{customer}", response=answers(CustomerOut), summary="Read a customer")
+def read_customer(request: ApiRequest, customer: Id, paging: Query[Paging]) -> CustomerOut:
+    found = find_customer(request.auth.id, customer)
+    # Counted first, so that what is read next is never older than a count of 0 claims.
+    waiting = pending(found)
+    found = load_customer(found.id)
+    sessions, next_cursor = paging.oldest_first(Session.objects.filter(customer=found))
+    identity = identity_of(found)
+    return CustomerOut(
+        id=customer,
+        name=identity.get("name"),
+        email=identity.get("email"),
+        profile=profile_of(found),
+        memory_on=found.memory_on,
+        pending=waiting or pending(found),
+        sessions=[
+            SessionListed(
+                id=name_of(found, session),
+                channel=session.channel,
+                messages=session.last_seq,
+                created_at=session.created_at,
+                updated_at=session.updated_at,
+            )
+            for session in sessions
+        ],
+        next_cursor=next_cursor,
+    )
+
+
+@router.patch("/customers/{customer}", response=answers(None, 204), summary="Turn memory on or off")
+def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> None:
+    set_memory(customer_id=find_customer(request.auth.id, customer).id, on=body.memory_on)
+
+
+@router.delete(
+    "/customers/{customer}", response=answers(ErasureReceipt), summary="Erase a customer"
+)
+def erase(request: ApiRequest, customer: Id) -> ErasureReceipt:
+    return erase_customer(find_customer(request.auth.id, customer), by="the API")
+
+
+@router.get("/customers/{customer}/export", summary="Download a customer's archive, a ZIP")
+def export(request: ApiRequest, customer: Id) -> Any:
+    return archive_response(find_customer(request.auth.id, customer).id)
+
+
+@router.post(
+    "/customers/{customer}/imports",
+    response=answers(ImportCounts),
+    openapi_extra=FILE_BODY,
+    summary="Import conversations from JSON Lines",
+)
+def import_file(request: ApiRequest, customer: Id, filename: str = "The file") -> ImportCounts:
+    return import_conversations(
+        site=request.auth, external_id=customer, filename=filename, data=request.body
+    )
+
+
+def archive_response(customer_id: UUID) -> StreamingHttpResponse:
+    return StreamingHttpResponse(
+        pieces_in_thread(export_customer(customer_id)),
+        content_type="application/zip",
+        headers={"Content-Disposition": f'attachment; filename="{archive_filename()}"'},
+    )

@@ -1,0 +1,104 @@
+"""A customer's facts."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from uuid import UUID
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from chat.api.common import ApiRequest, Id, Paging, Search, answers
+from inference.conversation import KnownFact
+from inference.ranking.query import make_query
+from memory.checks import checked_text
+from memory.customers import find_customer
+from memory.engines import embedder
+from memory.facts.editing import add_fact, correct_fact, forget_fact
+from memory.facts.reading import current_facts, history_of, open_fact, sources_of
+from memory.models import Customer, Session
+from memory.recall import recall
+from memory.transcripts import name_of
+
+router = Router(tags=["Facts"])
+
+
+class FactSource(BaseModel):
+    session: str
+    seq: int
+
+
+class EarlierFact(BaseModel):
+    id: str
+    text: str
+    said_at: datetime
+    sources: list[FactSource]
+
+
+class FactOut(EarlierFact):
+    history: list[EarlierFact] = Field(description="What it superseded, the latest first.")
+
+
+class Facts(BaseModel):
+    facts: list[FactOut]
+    next_cursor: str | None = None
+
+
+class FactIn(BaseModel):
+    text: str
+
+
+@router.get("/customers/{customer}/facts", response=answers(Facts), summary="List current facts")
+def list_facts(request: ApiRequest, customer: Id, paging: Query[Paging]) -> Facts:
+    owner = find_customer(request.auth.id, customer)
+    rows, next_cursor = paging.oldest_first(current_facts(owner))
+    facts = _described(owner, [open_fact(owner, row) for row in rows])
+    return Facts(facts=facts, next_cursor=next_cursor)
+
+
+@router.post(
+    "/customers/{customer}/facts/search",
+    response=answers(Facts),
+    summary="Rank facts as a turn does, without its relevance floor",
+)
+def search_facts(request: ApiRequest, customer: Id, body: Search) -> Facts:
+    owner = find_customer(request.auth.id, customer)
+    query = make_query(checked_text(body.query, "The query"), embedder())
+    return Facts(facts=_described(owner, recall(owner, query, body.limit, floor=False)))
+
+
+@router.post("/customers/{customer}/facts", response=answers(FactOut), summary="Add a fact")
+def add(request: ApiRequest, customer: Id, body: FactIn) -> FactOut:
+    owner = find_customer(request.auth.id, customer)
+    return _described(owner, [open_fact(owner, add_fact(customer_id=owner.id, text=body.text))])[0]
+
+
+@router.patch(
+    "/customers/{customer}/facts/{fact}", response=answers(FactOut), summary="Correct a fact"
+)
+def correct(request: ApiRequest, customer: Id, fact: str, body: FactIn) -> FactOut:
+    owner = find_customer(request.auth.id, customer)
+    right = correct_fact(customer_id=owner.id, fact_id=fact, text=body.text)
+    return _described(owner, [open_fact(owner, right)])[0]
+
+
+@router.delete(
+    "/customers/{customer}/facts/{fact}", response=answers(None, 204), summary="Forget a fact"
+)
+def forget(request: ApiRequest, customer: Id, fact: str) -> None:
+    forget_fact(customer_id=find_customer(request.auth.id, customer).id, fact_id=fact)
+
+
+def _described(customer: Customer, facts: Sequence[KnownFact]) -> list[FactOut]:
+    history = history_of(UUID(fact.id) for fact in facts)
+    earlier = {key: [open_fact(customer, row) for row in rows] for key, rows in history.items()}
+    sources = sources_of(fact.id for group in (facts, *earlier.values()) for fact in group)
+    sessions = Session.objects.filter(id__in={key for each in sources.values() for key, _ in each})
+    names = {session.id: name_of(customer, session) for session in sessions}
+
+    def one(fact: KnownFact) -> EarlierFact:
+        said_in = [FactSource(session=names[key], seq=seq) for key, seq in sources[fact.id]]
+        return EarlierFact(id=fact.id, text=fact.text, said_at=fact.said_at, sources=said_in)
+
+    return [
+        FactOut(**dict(one(fact)), history=list(map(one, earlier[UUID(fact.id)]))) for fact in facts
+    ]

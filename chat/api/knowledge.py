@@ -1,0 +1,42 @@
+"""A site's knowledge."""
+
+from ninja import Router
+from pydantic import BaseModel
+
+from chat.api.common import FILE_BODY, ApiRequest, Search, answers
+from chat.knowledge.search import index_of, search_knowledge
+from chat.knowledge.store import KnowledgeCounts, import_file
+from inference.ranking.query import make_query
+from inference.request import Passage
+from memory.checks import checked_text
+from memory.engines import embedder
+from memory.sites import find_site
+
+router = Router(tags=["Knowledge"])
+
+
+class Passages(BaseModel):
+    passages: list[Passage]
+
+
+@router.post(
+    "/knowledge",
+    response=answers(KnowledgeCounts),
+    openapi_extra=FILE_BODY,
+    summary="Import a file, replacing the one of the same name",
+)
+def import_knowledge(request: ApiRequest, filename: str) -> KnowledgeCounts:
+    counts = import_file(site_id=request.auth.id, filename=filename, data=request.body)
+    # Built now, so that no visitor waits for it.
+    index_of(find_site(request.auth.id))
+    return counts
+
+
+@router.post(
+    "/knowledge/search",
+    response=answers(Passages),
+    summary="Rank passages as a turn does, without its relevance floor",
+)
+def search(request: ApiRequest, body: Search) -> Passages:
+    query = make_query(checked_text(body.query, "The query"), embedder())
+    return Passages(passages=search_knowledge(request.auth, query, body.limit, floor=False))

@@ -1,0 +1,54 @@
+"""The API as a whole: its routes, and one shape for every error."""
+
+import logging
+
+from django.http import HttpRequest, JsonResponse
+from ninja import NinjaAPI
+from ninja.errors import AuthenticationError, HttpError, ValidationError
+
+from chat.api import completions, customers, facts, knowledge, sessions, site, turns
+from chat.api.common import ApiKey
+from memory.decoding import UnreadableFile
+from memory.errors import Problem
+from memory.sites import describe_errors
+
+logger = logging.getLogger(__name__)
+
+# No interactive docs page: it would load its scripts from a third party.
+api = NinjaAPI(title="Tsuzuki", version="1", auth=ApiKey(), docs_url=None, urls_namespace="api")
+for module in (turns, completions, customers, sessions, facts, knowledge, site):
+    api.add_router("", module.router)
+
+
+def error_response(problem: Problem) -> JsonResponse:
+    # OpenAI's clients would resend a failed turn without an id, and so store its message again.
+    headers = {"X-Should-Retry": "false"}
+    if problem.code == "unauthorized":
+        headers["WWW-Authenticate"] = "Bearer"
+    return JsonResponse(problem.as_json(), status=problem.status, headers=headers)
+
+
+def _as_problem(error: object) -> Problem:
+    match error:
+        case Problem():
+            return error
+        case UnreadableFile():
+            return Problem("unreadable_file", str(error))
+        case AuthenticationError():
+            return Problem("unauthorized", "Send a live API key: Authorization: Bearer API_KEY.")
+        case ValidationError():
+            # The last part of each place is the field that the caller knows.
+            faults = [{**each, "loc": each["loc"][-1:] or ["body"]} for each in error.errors]
+            return Problem("bad_request", describe_errors(faults))
+        case HttpError(status_code=400):
+            return Problem("bad_request", "The body isn't JSON in UTF-8.")
+    logger.exception("An API request failed.")
+    return Problem("internal", "Something went wrong on our side.")
+
+
+def _handle(request: HttpRequest, error: object) -> JsonResponse:
+    return error_response(_as_problem(error))
+
+
+for kind in (Exception, HttpError, ValidationError, AuthenticationError):
+    api.add_exception_handler(kind, _handle)

@@ -1,0 +1,116 @@
+"""A session's transcript and summary, and the receipts of its replies."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any, Literal
+
+from ninja import Query, Router
+from pydantic import BaseModel, Field
+
+from chat.api.common import ApiRequest, Id, Paging, answers
+from chat.widget.conversation import shown_message
+from inference.conversation import summary_text
+from inference.request import render
+from memory.customers import find_customer
+from memory.models import Customer, Evidence, Message
+from memory.receipts import inspect_reply, passages_by_id, recalled_facts
+from memory.summaries import summary_of
+from memory.transcripts import details_of, find_message, find_session
+
+router = Router(tags=["Sessions"])
+
+_Json = dict[str, Any]
+
+
+class MessageOut(BaseModel):
+    seq: int
+    role: Literal["visitor", "agent", "staff"]
+    text: str
+    created_at: datetime
+    id: str | None = Field(description="A visitor's message: send it again to retry its turn.")
+    sources: list[dict[str, str]]
+    notices: list[str]
+    failure: str | None = Field(description="Why an attempt at this message's turn failed.")
+    stopped: bool
+    unanswered: bool
+    withheld: bool = Field(description="It gives away a forgotten fact, so no engine sees it.")
+    rating: str | None
+    comment: str | None
+
+
+class SummaryOut(BaseModel):
+    text: str
+    cursor: int = Field(description="The last seq that was folded; 0 before any fold.")
+
+
+class SessionOut(BaseModel):
+    id: str
+    channel: str
+    needs_person: bool
+    summary: SummaryOut
+    messages: list[MessageOut]
+    next_cursor: str | None
+
+
+@router.get(
+    "/customers/{customer}/sessions/{session}",
+    response=answers(SessionOut),
+    summary="Read a session",
+)
+def read_session(request: ApiRequest, customer: Id, session: Id, paging: Query[Paging]) -> _Json:
+    owner = find_customer(request.auth.id, customer)
+    found = find_session(owner, session)
+    later = Message.objects.filter(session=found, seq__gt=paging.seq()).defer("receipt")
+    rows = list(later.order_by("seq")[: paging.limit + 1])
+    return {
+        "id": session,
+        "channel": found.channel,
+        "needs_person": found.needs_person_since is not None,
+        "summary": {"text": summary_text(summary_of(owner, found)), "cursor": found.cursor},
+        "messages": [_message(owner, row) for row in rows[: paging.limit]],
+        "next_cursor": str(rows[-2].seq) if len(rows) > paging.limit else None,
+    }
+
+
+@router.get(
+    "/customers/{customer}/sessions/{session}/messages/{seq}/receipt",
+    response=answers(_Json),
+    summary="Why the agent gave a reply",
+)
+def read_receipt(request: ApiRequest, customer: Id, session: Id, seq: int) -> _Json:
+    owner = find_customer(request.auth.id, customer)
+    reply = find_message(find_session(owner, session), seq)
+    inspection = inspect_reply(owner, reply)
+    receipt = inspection.receipt
+    references = [*receipt["facts"], *receipt["found_facts"]]
+    facts = {key: asdict(fact) for key, fact in recalled_facts(owner, references).items()}
+    rows = passages_by_id([*receipt["passages"], *receipt["found_passages"]])
+    passages = {
+        key: {"id": key, "title": p.title, "url": p.url, "text": p.text, "created_at": p.created_at}
+        for key, p in rows.items()
+    }
+    evidence = Evidence.objects.filter(
+        message__session=reply.session_id, message__seq=reply.reply_to
+    )
+    return {
+        **receipt,
+        "facts": [facts.get(each["id"], each) for each in receipt["facts"]],
+        "found_facts": [facts.get(each["id"], each) for each in receipt["found_facts"]],
+        "passages": [passages.get(key, {"id": key}) for key in receipt["passages"]],
+        "found_passages": [passages.get(key, {"id": key}) for key in receipt["found_passages"]],
+        "evidence": [owner.keyring.open(row, "call") for row in evidence.order_by("created_at")],
+        "request": inspection.request and asdict(render(inspection.request)),
+        "status": inspection.status,
+        "verified": inspection.status == "verified",
+    }
+
+
+def _message(customer: Customer, message: Message) -> _Json:
+    details = details_of(customer, message)
+    return {
+        **shown_message(customer, message),
+        "failure": details.get("failure"),
+        "unanswered": message.unanswered,
+        "withheld": message.withheld,
+        "comment": customer.keyring.open(message, "comment"),
+    }

@@ -1,0 +1,97 @@
+"""The caller's own site: its settings, secrets and keys."""
+
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from ninja import Router
+from pydantic import BaseModel, Field, RootModel
+
+from chat.api.common import ApiRequest, answers
+from chat.api.keys import create_api_key, live_keys, revoke_api_key
+from memory.models import Site
+from memory.site_settings import SiteSettings
+from memory.sites import rotate_identity_secret, settings_of, tool_secret, update_site
+
+router = Router(tags=["Site"])
+
+
+class SiteOut(SiteSettings):
+    id: UUID
+    instructions_version: int
+    tool_secret: str = Field(description="Calls to the site's tools are signed with it.")
+
+
+class SiteChanges(RootModel[dict[str, Any]]):
+    """Any of the site's settings, and `model_key`, which is sealed and never given back."""
+
+
+class Rotation(BaseModel):
+    overlap_seconds: int = Field(86_400, ge=0, le=90 * 86_400)
+
+
+class IdentitySecret(BaseModel):
+    identity_secret: str
+
+
+class KeyIn(BaseModel):
+    label: str = ""
+
+
+class KeyOut(KeyIn):
+    id: UUID
+    last_characters: str
+    created_at: datetime
+
+
+class NewKey(KeyOut):
+    api_key: str
+
+
+class Keys(BaseModel):
+    keys: list[KeyOut]
+
+
+@router.get("/site", response=answers(SiteOut), summary="Read the site's settings")
+def read_site(request: ApiRequest) -> SiteOut:
+    return _described(request.auth)
+
+
+@router.patch("/site", response=answers(SiteOut), summary="Change the settings that are named")
+def change_site(request: ApiRequest, body: SiteChanges) -> SiteOut:
+    return _described(update_site(request.auth.id, body.root))
+
+
+@router.post(
+    "/site/identity-secret",
+    response=answers(IdentitySecret),
+    summary="Make a new identity secret; the old one works for the overlap",
+)
+def rotate(request: ApiRequest, body: Rotation) -> IdentitySecret:
+    overlap = timedelta(seconds=body.overlap_seconds)
+    return IdentitySecret(identity_secret=rotate_identity_secret(request.auth.id, overlap=overlap))
+
+
+@router.get("/site/keys", response=answers(Keys), summary="List the API keys")
+def list_keys(request: ApiRequest) -> Keys:
+    return Keys(keys=[KeyOut(**vars(row)) for row in live_keys(request.auth)])
+
+
+@router.post("/site/keys", response=answers(NewKey), summary="Make an API key")
+def create_key(request: ApiRequest, body: KeyIn) -> NewKey:
+    row, key = create_api_key(request.auth, body.label)
+    return NewKey(**vars(row), api_key=key)
+
+
+@router.delete("/site/keys/{key}", response=answers(None, 204), summary="Revoke an API key")
+def revoke_key(request: ApiRequest, key: UUID) -> None:
+    revoke_api_key(request.auth, key)
+
+
+def _described(site: Site) -> SiteOut:
+    return SiteOut(
+        **settings_of(site).model_dump(),
+        id=site.id,
+        instructions_version=site.instructions_version,
+        tool_secret=tool_secret(site),
+    )

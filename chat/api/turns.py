@@ -1,0 +1,97 @@
+"""Taking a turn over HTTP, whole or as server-sent events."""
+
+import json
+from collections.abc import AsyncIterator
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from ninja import Router
+from pydantic import BaseModel, Field
+
+from chat.api.common import ApiRequest, Error, Id, answers
+from chat.threads import in_thread
+from chat.turn.accepting import Accepted, Reply, Said
+from chat.turn.draft import Delta
+from chat.turn.steps import Event, Turn
+from memory.checks import checked_name
+from memory.customers import find_or_create_customer, writing
+from memory.errors import NotFound, Problem
+from memory.models import Site
+from memory.transcripts import MAX_CHANNEL_CHARACTERS, find_or_create_session, find_session
+
+router = Router(tags=["Turns"])
+
+
+class TurnIn(BaseModel):
+    text: str
+    id: str | None = Field(None, description="Sending the same id again gives the same reply.")
+    channel: str | None = Field(None, description="A short label, kept by a new session.")
+    stream: bool = Field(False, description="Answer with `accepted`, `delta` and `done` events.")
+
+
+class TurnOut(BaseModel):
+    message: Accepted
+    reply: Reply
+
+
+@router.post(
+    "/customers/{customer}/sessions/{session}/turns",
+    response={**answers(TurnOut), frozenset({409, 413, 502, 503}): Error},
+    summary="Send a message, and get the reply",
+)
+async def take_turn(request: ApiRequest, customer: Id, session: Id, body: TurnIn) -> Any:
+    said = Said(body.text, body.id)
+    accepted, events = await begin_turn(request.auth, customer, session, body.channel, said)
+    if body.stream:
+        return event_stream(_as_events(accepted, events))
+    return TurnOut(message=accepted, reply=await whole_reply(events))
+
+
+async def begin_turn(
+    site: Site, customer: str, session: str, channel: str | None, said: Said
+) -> tuple[Accepted, AsyncIterator[Event]]:
+    """Returns once the message is stored, so that a refusal can still have its own status."""
+    session_id = await in_thread(_session_id, site, customer, session, channel or "api")
+    events = Turn(session_id, said).events()
+    accepted = await anext(events)
+    assert isinstance(accepted, Accepted)
+    return accepted, events
+
+
+async def whole_reply(events: AsyncIterator[Event]) -> Reply:
+    (reply,) = [event async for event in events if isinstance(event, Reply)]
+    return reply
+
+
+def event_stream(events: AsyncIterator[str]) -> StreamingHttpResponse:
+    # The second header keeps nginx from holding the events back.
+    headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingHttpResponse(events, content_type="text/event-stream", headers=headers)
+
+
+def _session_id(site: Site, external_id: str, name: str, channel: str) -> UUID:
+    checked_name(name, "The session's id")
+    checked_name(channel, "The channel", MAX_CHANNEL_CHARACTERS)
+    customer = find_or_create_customer(site.id, external_id)
+    try:
+        return find_session(customer, name).id
+    except NotFound:
+        with writing(customer.id) as locked:
+            return find_or_create_session(locked, name, channel).id
+
+
+async def _as_events(accepted: Accepted, events: AsyncIterator[Event]) -> AsyncIterator[str]:
+    def frame(name: str, data: dict[str, Any]) -> str:
+        return f"event: {name}\ndata: {json.dumps(data)}\n\n"
+
+    yield frame("accepted", asdict(accepted))
+    try:
+        async for event in events:
+            if isinstance(event, Delta):
+                yield frame("delta", asdict(event))
+            else:
+                yield frame("done", {"message": asdict(accepted), "reply": asdict(event)})
+    except Problem as problem:
+        yield frame("error", problem.as_json())

@@ -1,0 +1,11 @@
+from django.apps import AppConfig
+
+
+class ChatConfig(AppConfig):
+    name = "chat"
+
+    def ready(self) -> None:
+        from chat.broadcasts import relay_change
+        from memory.events import customer_changed
+
+        customer_changed.connect(relay_change)

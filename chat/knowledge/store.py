@@ -1,0 +1,187 @@
+"""Putting knowledge in, and keeping it fresh."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from itertools import islice
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from chat.knowledge.readers import Section, read_document
+from inference.ranking.passages import passage_vectors
+from memory import events
+from memory.checks import checked_name
+from memory.decoding import UnreadableFile
+from memory.engines import embedder
+from memory.errors import Problem
+from memory.models import KnowledgeSource, Passage, Site
+from memory.site_settings import normal_origin
+
+CRAWL_EVERY = timedelta(days=1)
+# A crawl renews this with each page, so one that died is taken up again after it.
+_CRAWL_CLAIM = timedelta(minutes=10)
+_MAX_NAME_CHARACTERS = 2000
+_BATCH_ROWS = 500
+_EMBEDDED_A_SWEEP = 200
+
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class KnowledgeCounts:
+    passages: int
+    added: int
+    removed: int
+
+
+def _silent(done: int, total: int) -> None:
+    pass
+
+
+def import_file(
+    *, site_id: UUID, filename: str, data: bytes, progress: Progress = _silent
+) -> KnowledgeCounts:
+    """Replaces the file of the same name. One that can't be read changes nothing."""
+    checked_name(filename, "The file's name", _MAX_NAME_CHARACTERS)
+    return replace_passages(site_id, filename, read_document(filename, data), progress=progress)
+
+
+def replace_passages(
+    site_id: UUID, name: str, sections: Sequence[Section], *, progress: Progress = _silent
+) -> KnowledgeCounts:
+    wanted = dict.fromkeys(sections)
+    # Embedding is slow, so it comes before the transaction.
+    stored = _stored(site_id, name)
+    new = [section for section in wanted if section not in stored]
+    rows = {}
+    for done, section in enumerate(new, 1):
+        rows[section] = _passage(site_id, section)
+        progress(done, len(new))
+    with transaction.atomic():
+        _knowledge_changed(site_id)
+        source, _ = KnowledgeSource.objects.update_or_create(
+            site_id=site_id, name=name, defaults={"read_at": timezone.now()}
+        )
+        stored = _stored(site_id, name)
+        added = [rows.get(each) or _passage(site_id, each) for each in wanted if each not in stored]
+        for row in added:
+            row.source = source
+        Passage.objects.bulk_create(added, _BATCH_ROWS)
+        gone = [passage_id for section, passage_id in stored.items() if section not in wanted]
+        ids = iter(gone)
+        while batch := list(islice(ids, _BATCH_ROWS)):
+            _retire(Passage.objects.filter(id__in=batch))
+    return KnowledgeCounts(len(wanted), len(added), len(gone))
+
+
+def remove_source(source: KnowledgeSource) -> None:
+    with transaction.atomic():
+        _knowledge_changed(source.site_id)
+        _retire(Passage.objects.filter(source=source))
+        source.delete()
+
+
+def add_help_site(*, site_id: UUID, url: str) -> KnowledgeSource:
+    """Have a worker crawl it now, and every day from then on."""
+    source = help_site(site_id=site_id, url=url)
+    KnowledgeSource.objects.filter(id=source.id).update(crawl_due_at=timezone.now())
+    events.hint("crawl", source.id)
+    return source
+
+
+def help_site(*, site_id: UUID, url: str) -> KnowledgeSource:
+    url = checked_name(url.strip(), "The address", _MAX_NAME_CHARACTERS)
+    try:
+        normal_origin(url)
+    except ValueError:
+        raise Problem("bad_request", "The address must start with https:// or http://.") from None
+    return KnowledgeSource.objects.get_or_create(site_id=site_id, name=url, crawled=True)[0]
+
+
+def due_crawls() -> QuerySet[KnowledgeSource]:
+    return KnowledgeSource.objects.filter(crawl_due_at__lte=timezone.now())
+
+
+def claim_crawl(source_id: UUID) -> bool:
+    due = due_crawls().filter(id=source_id)
+    return due.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, pages_so_far=0) == 1
+
+
+def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> KnowledgeCounts:
+    from chat.knowledge.crawler import crawl
+
+    row = KnowledgeSource.objects.filter(id=source.id)
+
+    def page_read(pages: int) -> None:
+        row.update(pages_so_far=pages, crawl_due_at=timezone.now() + _CRAWL_CLAIM)
+        progress(pages, 0)
+
+    def finish(problem: str) -> int:
+        due = timezone.now() + CRAWL_EVERY
+        return row.update(pages_so_far=None, crawl_due_at=due, problem=problem)
+
+    try:
+        found = crawl(source.name, allowed_hosts=settings.ALLOWED_PRIVATE_HOSTS, progress=page_read)
+    except UnreadableFile as error:
+        finish(str(error))
+        raise
+    problems = [f"{url}: {cause}" for url, cause in islice(found.failed.items(), 5)]
+    if not found.complete:
+        problems.append("A limit cut the crawl short, so some pages weren't read.")
+    if not finish("\n".join(problems)):
+        raise UnreadableFile(f"{source.name} was removed while it was being read.")
+    # A page that couldn't be reached this time hasn't vanished.
+    kept = [
+        section
+        for section in _stored(source.site_id, source.name)
+        if section.url not in found.pages and (section.url in found.failed or not found.complete)
+    ]
+    sections = [section for page in found.pages.values() for section in page]
+    return replace_passages(source.site_id, source.name, sections + kept)
+
+
+def embed_stale_passages() -> None:
+    """Embed one batch again, after the embedding model has changed."""
+    model = embedder()
+    if model is None:
+        return
+    other_model = Q(embedded_with__lt=model.name) | Q(embedded_with__gt=model.name)
+    stale = list(Passage.objects.filter(other_model, source__isnull=False)[:_EMBEDDED_A_SWEEP])
+    for passage in stale:
+        _embed(passage)
+    if stale:
+        with transaction.atomic():
+            Passage.objects.bulk_update(stale, ["vectors", "embedded_with"])
+            for site_id in {passage.site_id for passage in stale}:
+                _knowledge_changed(site_id)
+
+
+def _stored(site_id: UUID, name: str) -> dict[Section, UUID]:
+    rows = Passage.objects.filter(source__site=site_id, source__name=name)
+    columns = rows.values_list("id", "title", "text", "url")
+    return {Section(title, text, url): passage_id for passage_id, title, text, url in columns}
+
+
+def _passage(site_id: UUID, section: Section) -> Passage:
+    return _embed(Passage(site_id=site_id, title=section.title, text=section.text, url=section.url))
+
+
+def _embed(passage: Passage) -> Passage:
+    if model := embedder():
+        passage.vectors = passage_vectors(passage.title, passage.text, model)
+        passage.embedded_with = model.name
+    return passage
+
+
+def _retire(passages: QuerySet[Passage]) -> None:
+    """Receipts are sealed, so nothing can tell which passages they cite: all stay readable."""
+    passages.update(source=None, vectors=None)
+
+
+def _knowledge_changed(site_id: UUID) -> None:
+    """Also locks the site's row, so that two imports take turns."""
+    Site.objects.filter(id=site_id).update(knowledge_version=F("knowledge_version") + 1)

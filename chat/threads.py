@@ -1,0 +1,37 @@
+"""Blocking work, off the event loop.
+
+Channels and Django's async ORM send all of it through one thread, where a slow call holds up every
+socket. A bounded pool doesn't, and also bounds the number of database connections.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import ParamSpec, TypeVar
+
+from django.db import connections
+
+POOL_THREADS = 12
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_pool = ThreadPoolExecutor(POOL_THREADS, thread_name_prefix="database")
+
+
+async def in_thread(work: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    def run() -> _T:
+        try:
+            return work(*args, **kwargs)
+        finally:
+            # Opening SQLite costs more than most queries, so each thread keeps its own.
+            for connection in connections.all(initialized_only=True):
+                if connection.vendor != "sqlite":
+                    connection.close()
+
+    return await asyncio.get_running_loop().run_in_executor(_pool, run)
+
+
+async def pieces_in_thread(pieces: Iterator[bytes]) -> AsyncIterator[bytes]:
+    """Django would read a blocking iterator whole before sending any of it."""
+    while (piece := await in_thread(next, pieces, None)) is not None:
+        yield piece

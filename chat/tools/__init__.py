@@ -1,0 +1,1 @@
+"""The tools that an engine can call. They all run on our side."""

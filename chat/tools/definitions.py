@@ -1,0 +1,26 @@
+"""Which tools an engine is offered, and how each is described to it."""
+
+from inference.request import ToolSpec
+from memory.models import Customer, Site
+from memory.site_settings import SiteTool
+
+_QUERY = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
+_BUILT_IN = (
+    ToolSpec("search_knowledge", "Search the site's help pages.", _QUERY),
+    ToolSpec("recall_facts", "Search what this customer has told us before.", _QUERY),
+    ToolSpec(
+        "request_human",
+        "Ask staff to join, once the customer wants a person.",
+        {"type": "object", "properties": {}},
+    ),
+)
+
+
+def tools_for(site: Site, customer: Customer) -> list[SiteTool]:
+    # Checked when they were saved.
+    tools = (SiteTool.model_construct(**tool) for tool in site.tools)
+    return [tool for tool in tools if customer.identified or not tool.identified_only]
+
+
+def specs_for(site_tools: list[SiteTool]) -> tuple[ToolSpec, ...]:
+    return (*_BUILT_IN, *(ToolSpec(t.name, t.description, t.parameters) for t in site_tools))

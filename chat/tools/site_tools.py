@@ -1,0 +1,130 @@
+"""Calling a site's own HTTP tools: signed, for the verified customer, and an action only once."""
+
+import hmac
+import json
+import logging
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q
+
+from chat.outbound import FetchError, fetch
+from chat.threads import in_thread
+from chat.turn.accepting import Lease, holding
+from memory.customers import identity_of, note_recipients
+from memory.models import Action
+from memory.site_settings import SiteTool
+from memory.sites import tool_secret
+
+MAX_RESULT_BYTES = 256 * 1024
+MAX_SECONDS = 10
+
+logger = logging.getLogger(__name__)
+_NOT_REPEATED = {
+    Action.Outcome.DONE: "This action was already carried out in this turn, and wasn't repeated.",
+    Action.Outcome.UNKNOWN: "This action was sent, but its outcome is unknown, so it can't be "
+    "repeated. Tell the customer, and offer a person.",
+}
+
+
+@dataclass(frozen=True)
+class _Call:
+    key: UUID
+    customer: str | None
+    secret: str
+
+
+async def call_site_tool(
+    lease: Lease, attempt: UUID, tool: SiteTool, arguments: dict[str, Any]
+) -> tuple[Action.Outcome | None, str]:
+    """The outcome, None if nothing was sent, and what to tell the model."""
+    call = await in_thread(_begin, lease, attempt, tool, arguments)
+    if isinstance(call, str):
+        return None, call
+    payload = {
+        "tool": tool.name,
+        "arguments": arguments,
+        "customer": call.customer,
+        "idempotency_key": str(call.key),
+    }
+    outcome, text = await _send(tool, call, json.dumps(payload).encode())
+    if not tool.read_only:
+        await in_thread(Action.objects.filter(id=call.key).update, outcome=outcome)
+    return outcome, text
+
+
+def signed_headers(secret: str, body: bytes) -> dict[str, str]:
+    now = str(int(time.time()))
+    signature = hmac.digest(secret.encode(), now.encode() + b"." + body, "sha256").hex()
+    return {
+        "Content-Type": "application/json",
+        "X-Tsuzuki-Timestamp": now,
+        "X-Tsuzuki-Signature": f"sha256={signature}",
+    }
+
+
+def _begin(lease: Lease, attempt: UUID, tool: SiteTool, arguments: dict[str, Any]) -> _Call | str:
+    """Record the call before it is made, or say why it won't be."""
+    if fault := _fault_in(arguments, tool.parameters):
+        return f"The arguments don't fit the tool's schema: {fault}"
+    with holding(lease) as (customer, _):
+        key = uuid.uuid4()
+        if not tool.read_only:
+            # By name alone: a retried turn may word the same action with other arguments.
+            actions = Action.objects.filter(message=lease.message_id, name=tool.name)
+            done_before = Q(outcome=Action.Outcome.DONE) & ~Q(attempt=attempt)
+            if earlier := actions.filter(done_before | Q(outcome=Action.Outcome.UNKNOWN)).first():
+                return _NOT_REPEATED[Action.Outcome(earlier.outcome)]
+            Action.objects.create(
+                id=key,
+                customer=customer,
+                message_id=lease.message_id,
+                attempt=attempt,
+                name=tool.name,
+            )
+        note_recipients(customer, f"tool {tool.name} at {urlsplit(tool.url).hostname}")
+        return _Call(key, identity_of(customer).get("external_id"), tool_secret(customer.site))
+
+
+def _fault_in(arguments: dict[str, Any], schema: dict[str, Any]) -> str | None:
+    from jsonschema import Draft202012Validator
+    from referencing import Registry
+    from referencing.exceptions import Unresolvable
+
+    # Without a registry of its own, the validator would download whatever "$ref" names.
+    validator = Draft202012Validator(schema, registry=Registry())
+    try:
+        return next((error.message for error in validator.iter_errors(arguments)), None)
+    except Unresolvable:
+        return "the schema refers to a document outside itself."
+
+
+async def _send(tool: SiteTool, call: _Call, body: bytes) -> tuple[Action.Outcome, str]:
+    unsure = Action.Outcome.FAILED if tool.read_only else Action.Outcome.UNKNOWN
+    try:
+        answer = await fetch(
+            tool.url,
+            allowed_hosts=settings.ALLOWED_PRIVATE_HOSTS,
+            method="POST",
+            headers={**signed_headers(call.secret, body), "Idempotency-Key": str(call.key)},
+            body=body,
+            max_bytes=MAX_RESULT_BYTES,
+            seconds=MAX_SECONDS,
+        )
+    except FetchError as error:
+        # The cause names the owner's hosts, so it goes to the log and not to the model.
+        logger.warning("The tool %s failed: %s", tool.name, error)
+        if error.sent and not tool.read_only:
+            return unsure, _NOT_REPEATED[unsure]
+        return Action.Outcome.FAILED, "The tool gave no usable answer."
+    text = answer.body.decode(errors="replace").replace("\x00", "")
+    if 200 <= answer.status < 300:
+        return Action.Outcome.DONE, text or "Done."
+    if 400 <= answer.status < 500:
+        return Action.Outcome.FAILED, f"The tool refused (status {answer.status}): {text}"
+    return unsure, _NOT_REPEATED.get(unsure, f"The tool failed (status {answer.status}).")

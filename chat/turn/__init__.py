@@ -1,0 +1,1 @@
+"""One turn. Start with `steps.take_turn`."""

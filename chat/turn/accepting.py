@@ -1,0 +1,147 @@
+"""Storing the visitor's message, and the lease under which a session's turns run one at a time."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from uuid import UUID
+
+from django.utils import timezone
+
+from inference.sensitive import mask_cards
+from memory.checks import checked_name, checked_text
+from memory.errors import Problem
+from memory.models import Customer, Message, Session
+from memory.transcripts import (
+    Details,
+    Notice,
+    Source,
+    details_of,
+    next_message,
+    save_session,
+    text_of,
+    writing_session,
+)
+
+# Short, so that a process that died blocks its session for seconds. A running turn renews it.
+LEASE = timedelta(seconds=6)
+
+
+@dataclass(frozen=True)
+class Said:
+    """A visitor's message that is fit to store. Sending the same id again is harmless."""
+
+    text: str = field(repr=False)
+    id: str | None = None
+
+    def __post_init__(self) -> None:
+        checked_text(self.text)
+        if self.id is not None:
+            checked_name(self.id, "The message's id")
+
+
+@dataclass(frozen=True)
+class Lease:
+    session_id: UUID
+    token: UUID
+    message_id: UUID
+    seq: int
+
+
+@dataclass(frozen=True)
+class Accepted:
+    seq: int
+    text: str
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
+class Reply:
+    seq: int
+    text: str
+    sources: list[Source]
+    notices: list[Notice]
+    stopped: bool
+    # Zero where the reply was stored by an earlier send of the same id.
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def accept(session_id: UUID, said: Said) -> tuple[Accepted, Lease | Reply] | None:
+    """The lease to answer under, or the reply if there is one. None while the session is busy."""
+    masked = mask_cards(said.text)
+    with writing_session(session_id) as (customer, session):
+        text = masked if customer.site.mask_cards else said.text
+        message = _sent_before(customer, session, said, masked)
+        if message and (reply := Message.objects.filter(session=session, reply_to=message.seq)):
+            return _accepted(customer, message), as_reply(customer, reply[0])
+        if session.replying:
+            return None
+        if message is None:
+            message = _store(customer, session, said, text)
+        elif message.seq != session.last_seq:
+            raise Problem("conflict", "Only the latest turn can be retried. Send a new message.")
+
+        session.lease, session.lease_until = uuid.uuid4(), timezone.now() + LEASE
+        # Should this process die, upkeep still gets to the message.
+        session.upkeep_due_at = session.upkeep_due_at or session.lease_until
+        save_session(session)
+        customer.last_seen_at = timezone.now()
+        customer.save(update_fields=["last_seen_at"])
+        lease = Lease(session.id, session.lease, message.id, message.seq)
+        return _accepted(customer, message), lease
+
+
+@contextmanager
+def holding(lease: Lease) -> Iterator[tuple[Customer, Session]]:
+    """A turn's writes go through here, so none lands once its lease is gone."""
+    with writing_session(lease.session_id) as (customer, session):
+        if session.lease != lease.token:
+            raise Problem("conflict", "The turn was taken over before its reply was stored.")
+        yield customer, session
+
+
+def renew(lease: Lease) -> bool:
+    """False once a takeover, an erasure or another attempt has taken the lease away."""
+    held = Session.objects.filter(id=lease.session_id, lease=lease.token)
+    return held.update(lease_until=timezone.now() + LEASE) == 1
+
+
+def as_reply(customer: Customer, message: Message) -> Reply:
+    details = details_of(customer, message)
+    return Reply(
+        message.seq,
+        text_of(customer, message),
+        details.get("sources", []),
+        details.get("notices", []),
+        message.stopped,
+    )
+
+
+def _sent_before(customer: Customer, session: Session, said: Said, masked: str) -> Message | None:
+    if said.id is None:
+        return None
+    digests = customer.keyring.digests("message", said.id)
+    for message in Message.objects.filter(session=session, sender_id_digest__in=digests):
+        if text_of(customer, message) not in (said.text, masked):
+            raise Problem("conflict", "That id was already used for a different message.")
+        return message
+    return None
+
+
+def _store(customer: Customer, session: Session, said: Said, text: str) -> Message:
+    # Every message gets an id, so that any client can retry its turn.
+    sender_id = said.id or uuid.uuid4().hex
+    details = Details(sender_id=sender_id)
+    if text != said.text:
+        details["notices"] = ["card_masked"]
+    message = next_message(customer, session, role="visitor", text=text, details=details)
+    message.sender_id_digest = customer.keyring.digest("message", sender_id)
+    message.save(force_insert=True)
+    return message
+
+
+def _accepted(customer: Customer, message: Message) -> Accepted:
+    notices = details_of(customer, message).get("notices", [])
+    return Accepted(message.seq, text_of(customer, message), notices)

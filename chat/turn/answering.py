@@ -1,0 +1,90 @@
+"""Streaming a reply, and what happens when the model can't give one."""
+
+import time
+from contextlib import aclosing
+
+from django.conf import settings
+
+from chat.threads import in_thread
+from chat.tools.toolbox import Toolbox
+from chat.turn.accepting import Lease
+from chat.turn.assembly import Assembled, assemble
+from chat.turn.draft import Delta, Draft
+from chat.turn.gathering import Gathered, builtin_engine
+from inference.engine import REPLY_TOKENS, TOOL_TOKENS, EngineError, Finished, Restart
+from inference.request import render
+from memory.errors import Problem
+from memory.receipts import Fallback
+
+_SHRINK_TO = 0.6
+
+
+def fit(gathered: Gathered, budget: int) -> Assembled:
+    return assemble(gathered.materials, budget=budget, summary_cap=settings.SUMMARY_TOKENS)
+
+
+def opening_budget(budget: int) -> int:
+    """A request only grows once it is sent, so room for the reply and tools is kept beforehand."""
+    return budget - min(REPLY_TOKENS, budget // 5) - tool_room(budget)
+
+
+def tool_room(budget: int) -> int:
+    return min(TOOL_TOKENS, budget // 6)
+
+
+class Answer:
+    """One turn's answer. Its attributes say how far it got, also when it was stopped."""
+
+    def __init__(
+        self, lease: Lease, gathered: Gathered, assembled: Assembled, draft: Draft
+    ) -> None:
+        self.gathered, self.assembled, self.draft = gathered, assembled, draft
+        self.engine, self.fallback = gathered.engine, gathered.fallback
+        self.tools = Toolbox(lease, gathered.site, gathered.site_tools)
+        self.finished = Finished()
+        self.first_text_at: float | None = None
+
+    async def stream(self) -> None:
+        """Until the visitor has seen text, a failure can still be made good. After that it can't."""
+        try:
+            await self._ask_shrinking_once()
+        except EngineError as error:
+            if self.draft.text or error.kind in ("cut", "refused"):
+                raise
+            self.fallback = Fallback(model=self.engine.name, cause=error.cause)
+            self.engine = builtin_engine()
+            self.assembled = await in_thread(
+                fit, self.gathered, opening_budget(self.gathered.budget)
+            )
+            await self._ask()
+
+    async def _ask_shrinking_once(self) -> None:
+        try:
+            await self._ask()
+        except EngineError as error:
+            if self.draft.text or error.kind != "too_long":
+                raise
+            smaller = int(render(self.assembled.request).tokens() * _SHRINK_TO)
+            self.assembled = await in_thread(self._shrunk, smaller, error)
+            await self._ask()
+
+    def _shrunk(self, budget: int, error: EngineError) -> Assembled:
+        """The instructions can't shrink, so take the smallest of a few budgets that holds them."""
+        for share in (1, 1.2, 1.4, 1.6):
+            try:
+                return fit(self.gathered, int(budget * share))
+            except Problem:
+                continue
+        raise error
+
+    async def _ask(self) -> None:
+        self.tools.begin_attempt(room=tool_room(self.gathered.budget))
+        async with aclosing(self.engine.reply(self.assembled.request, self.tools)) as reply:
+            async for item in reply:
+                if isinstance(item, Finished):
+                    self.finished = item
+                elif isinstance(item, Restart):
+                    self.draft.add(Delta("", restart=True))
+                else:
+                    self.first_text_at = self.first_text_at or time.monotonic()
+                    self.draft.add(Delta(item))

@@ -1,0 +1,136 @@
+"""Fitting a turn into its budget: a pure function of plain data."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from inference.builtin.summary import fold, shorten
+from inference.conversation import Line, summary_text
+from inference.request import Request, render
+from inference.sensitive import without_secrets
+from inference.tokens import clip_to_tokens, count_tokens
+from memory.errors import Problem
+from memory.receipts import Step, summary_block
+
+# The least of the new message that is worth answering.
+_MESSAGE_TOKENS = 100
+# No token is longer, so a text with more characters than this a token needn't be counted.
+_CHARACTERS_A_TOKEN = 32
+
+
+@dataclass(frozen=True)
+class Materials:
+    """Everything that a turn could use. The request's summary is the stored one."""
+
+    request: Request
+    # Between the cursor and the window, while upkeep lags.
+    backlog: tuple[Line, ...] = ()
+    # The seqs of a backlog too long to compress in one turn.
+    left_out: range = range(0)
+
+
+@dataclass
+class Assembled:
+    request: Request
+    steps: list[Step] = field(default_factory=list)
+    compressed: str | None = None
+    condensed_message: str | None = None
+
+
+def assemble(materials: Materials, *, budget: int, summary_cap: int) -> Assembled:
+    """The request counts `budget` tokens at most, and each thing given up for that is a step."""
+    assembled = Assembled(materials.request)
+    if materials.left_out:
+        first, last = materials.left_out[0], materials.left_out[-1]
+        assembled.steps.append(Step(step="left_out", first=first, last=last))
+    _compress(assembled, materials, budget, allowance=min(summary_cap, budget // 6))
+    sacrifices = _sacrifices(assembled, budget)
+    while not _fits(assembled.request, budget):
+        if next(sacrifices, None) is None:
+            raise Problem("reply_failed", "The instructions alone are over the token budget.")
+    return assembled
+
+
+def _compress(assembled: Assembled, materials: Materials, budget: int, allowance: int) -> None:
+    """Put the backlog, and the oldest of a window that doesn't fit, into the summary block."""
+    request, evicted = materials.request, list[Line]()
+
+    def room_for_compressed() -> int:
+        return allowance + 10 if materials.backlog or evicted else 0
+
+    while request.window and not _fits(request, budget - room_for_compressed()):
+        evicted.append(request.window[0])
+        request = replace(request, window=request.window[1:])
+    if lines := materials.backlog:
+        assembled.steps.append(
+            Step(step="backlog_compressed", first=lines[0].seq, last=lines[-1].seq)
+        )
+    if evicted:
+        assembled.steps.append(
+            Step(step="window_compressed", first=evicted[0].seq, last=evicted[-1].seq)
+        )
+    if lines := (*materials.backlog, *evicted):
+        assembled.compressed = summary_text(fold((), without_secrets(lines), allowance))
+    block = summary_block(request.summary, assembled.compressed, assembled.steps)
+    assembled.request = replace(request, summary=block)
+
+
+def _sacrifices(assembled: Assembled, budget: int) -> Iterator[bool]:
+    """Give up one more thing each time, in the order in which they can best be spared."""
+    if passages := assembled.request.passages:
+        assembled.steps.append(step := Step(step="passages_dropped"))
+        for step["count"] in range(1, len(passages) + 1):
+            assembled.request = replace(assembled.request, passages=passages[: -step["count"]])
+            yield True
+    if facts := assembled.request.facts:
+        assembled.steps.append(step := Step(step="facts_dropped"))
+        for step["count"] in range(1, len(facts) + 1):
+            assembled.request = replace(assembled.request, facts=facts[: -step["count"]])
+            yield True
+
+    message = assembled.request.message
+    if count_tokens(message) > _MESSAGE_TOKENS:
+        assembled.steps.append(Step(step="message_condensed"))
+        for limit in _shrinking(_room(assembled.request, budget, message="."), _MESSAGE_TOKENS):
+            assembled.condensed_message = shorten(message, limit) or "…"
+            assembled.request = replace(assembled.request, message=assembled.condensed_message)
+            yield True
+
+    # Only a very small budget gets this far.
+    if assembled.request.tools:
+        assembled.steps.append(Step(step="tools_dropped"))
+        assembled.request = replace(assembled.request, tools=())
+        yield True
+    if summary := assembled.request.summary:
+        assembled.steps.append(Step(step="summary_shortened"))
+        for limit in _shrinking(_room(assembled.request, budget, summary="."), 0):
+            assembled.compressed = _newest(summary, limit)
+            assembled.request = replace(assembled.request, summary=assembled.compressed)
+            yield True
+    if assembled.request.profile:
+        assembled.steps.append(Step(step="profile_dropped"))
+        assembled.request = replace(assembled.request, profile="")
+        yield True
+
+
+def _fits(request: Request, budget: int) -> bool:
+    characters = len(request.message) + sum(len(line.text) for line in request.window)
+    return characters <= budget * _CHARACTERS_A_TOKEN and render(request).tokens() <= budget
+
+
+def _room(request: Request, budget: int, **emptied: str) -> int:
+    return budget - render(replace(request, **emptied)).tokens()  # type: ignore[arg-type]
+
+
+def _shrinking(limit: int, least: int) -> Iterator[int]:
+    """The first limit nearly always fits. Rendering can add to a text, so smaller ones follow."""
+    while limit > least:
+        yield limit
+        limit = limit * 3 // 4
+    yield least
+
+
+def _newest(summary: str, limit: int) -> str:
+    entries = summary.split("\n")
+    while len(entries) > 1 and count_tokens("\n".join(entries)) > limit:
+        del entries[0]
+    return clip_to_tokens("\n".join(entries), limit)

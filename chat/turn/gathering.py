@@ -1,0 +1,130 @@
+"""Reading what a turn needs: the layers of memory, the knowledge, and which engine answers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TypeVar
+from uuid import UUID
+
+from django.conf import settings
+from django.utils import timezone
+
+from chat.knowledge.search import search_knowledge
+from chat.tools.definitions import specs_for, tools_for
+from chat.turn.accepting import Lease
+from chat.turn.assembly import Materials
+from inference.conversation import KnownFact, summary_text
+from inference.engine import Engine
+from inference.engines import ModelChoice, engine_for
+from inference.ranking.query import make_query
+from inference.request import Passage, RecalledFact, Request
+from inference.tokens import count_tokens
+from memory import engines
+from memory.customers import note_recipients, recipients_of
+from memory.models import Customer, Site
+from memory.profiles import profile_of
+from memory.recall import recall
+from memory.receipts import Fallback
+from memory.site_settings import SiteTool
+from memory.sites import instructions_of
+from memory.summaries import summary_of
+from memory.transcripts import (
+    line_of,
+    lines_for_engines,
+    load_session,
+    messages_between,
+    writing_session,
+)
+
+MAX_FACTS, FACT_TOKENS = 10, 400
+MAX_PASSAGES, PASSAGE_TOKENS = 4, 1600
+MAX_BACKLOG_MESSAGES = 200
+
+_Found = TypeVar("_Found", RecalledFact, Passage)
+
+
+@dataclass(frozen=True)
+class Gathered:
+    materials: Materials
+    site: Site
+    site_tools: list[SiteTool]
+    engine: Engine
+    budget: int
+    # Set where the built-in engine stands in for the site's model from the start.
+    fallback: Fallback | None
+    instructions_id: UUID
+    profile_id: UUID | None
+    summary_id: UUID | None
+    cursor: int
+
+
+def gather(lease: Lease) -> Gathered:
+    customer, session = load_session(lease.session_id)
+    site = customer.site
+    window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
+    backlog_start = max(session.cursor + 1, window_start - MAX_BACKLOG_MESSAGES)
+    *earlier, message = messages_between(session, min(backlog_start, window_start), lease.seq)
+    lines, text = lines_for_engines(customer, earlier), line_of(customer, message).text
+
+    said_before = [line.text for line in lines if line.role == "visitor"]
+    query = make_query(text, engines.embedder(), "\n".join(said_before[-2:]))
+    facts = map(as_recalled, recall(customer, query, MAX_FACTS, floor=True))
+    instructions, site_tools = instructions_of(site), tools_for(site, customer)
+    request = Request(
+        instructions=instructions.text,
+        today=timezone.now().date(),
+        message=text,
+        profile=profile_of(customer),
+        summary=summary_text(summary_of(customer, session)),
+        window=tuple(line for line in lines if line.seq >= window_start),
+        facts=within(facts, FACT_TOKENS),
+        passages=within(search_knowledge(site, query, MAX_PASSAGES, floor=True), PASSAGE_TOKENS),
+        tools=specs_for(site_tools),
+    )
+    backlog = tuple(line for line in lines if line.seq < window_start)
+    model = engines.reply_model(site)
+    engine, fallback = _engine(customer, lease, model)
+    return Gathered(
+        materials=Materials(request, backlog, range(session.cursor + 1, backlog_start)),
+        site=site,
+        site_tools=site_tools,
+        engine=engine,
+        budget=engines.context_tokens(model),
+        fallback=fallback,
+        instructions_id=instructions.id,
+        profile_id=customer.profile_id,
+        summary_id=session.summary_id,
+        cursor=session.cursor,
+    )
+
+
+def builtin_engine() -> Engine:
+    return engine_for(engines.BUILTIN, engines.embedder())
+
+
+def as_recalled(fact: KnownFact) -> RecalledFact:
+    return RecalledFact(fact.id, fact.text, fact.said_at.date())
+
+
+def within(best_first: Iterable[_Found], allowance: int) -> tuple[_Found, ...]:
+    kept = []
+    for found in best_first:
+        if (cost := count_tokens(found.text)) <= allowance:
+            kept.append(found)
+            allowance -= cost
+    return tuple(kept)
+
+
+def _engine(customer: Customer, lease: Lease, model: ModelChoice) -> tuple[Engine, Fallback | None]:
+    if engines.is_builtin(model):
+        return builtin_engine(), None
+    if engines.cap_reached(customer.site):
+        cause = "The site has reached its daily token cap."
+        return builtin_engine(), Fallback(model=model.name, cause=cause)
+    try:
+        engine = engine_for(model, engines.embedder())
+    except ValueError as error:
+        return builtin_engine(), Fallback(model=model.name, cause=str(error))
+    if engines.as_recipient(model) not in recipients_of(customer):
+        with writing_session(lease.session_id) as (locked, _):
+            note_recipients(locked, engines.as_recipient(model))
+    return engine, None

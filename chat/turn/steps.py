@@ -1,0 +1,136 @@
+"""A turn from start to end. The websocket and the HTTP API both come through `Turn`."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from uuid import UUID
+from weakref import WeakValueDictionary
+
+from chat.threads import in_thread
+from chat.turn.accepting import LEASE, Accepted, Lease, Reply, Said, accept, renew
+from chat.turn.answering import Answer, fit, opening_budget
+from chat.turn.draft import Delta, Draft
+from chat.turn.gathering import gather
+from chat.turn.storing import store_failure, store_reply
+from inference.engine import EngineError
+from memory.errors import Problem
+
+MAX_WAIT_SECONDS = 180
+_POLL_SECONDS = 0.1
+
+Event = Accepted | Delta | Reply
+
+logger = logging.getLogger(__name__)
+_running: set[asyncio.Task[None]] = set()
+_queues: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
+
+
+async def take_turn(
+    session_id: UUID, said: Said, draft: Draft, acknowledge: Callable[[Accepted], None]
+) -> Reply:
+    # 1. Accept: store the message, and take the session's lease.
+    async with _accepting(session_id, said) as (accepted, lease):
+        acknowledge(accepted)
+        if isinstance(lease, Reply):
+            return lease  # A resend of a turn that is already answered.
+        started_at, answer = time.monotonic(), None
+        renewing = asyncio.create_task(_renew_until_lost(lease))
+        try:
+            # 2. Assemble one self-contained request.
+            answer = await in_thread(_prepare, lease, draft)
+            # 3. Stream the reply, running its tools, until it ends, is stopped or loses the lease.
+            await _first_to_end(answer.stream(), draft.stopped.wait(), renewing)
+            # 4. Store it with its receipt. 5. That commit hands the session to upkeep.
+            return await in_thread(store_reply, lease, answer, started_at)
+        except Exception as error:
+            await in_thread(store_failure, lease, _cause(error), answer)
+            if isinstance(error, EngineError):
+                logger.warning("A reply failed (%s).", error.kind)
+                raise Problem("reply_failed", "The reply failed. Please try again.") from None
+            raise
+        finally:
+            renewing.cancel()
+
+
+class Turn:
+    """A turn under way. It runs to its end whether or not anyone is still listening."""
+
+    def __init__(self, session_id: UUID, said: Said) -> None:
+        self._events: asyncio.Queue[Event | Problem] = asyncio.Queue()
+        self._draft = Draft(self._events.put_nowait)
+        task = asyncio.create_task(self._run(session_id, said))
+        _running.add(task)
+        task.add_done_callback(_running.discard)
+
+    async def events(self) -> AsyncIterator[Event]:
+        """`Accepted`, any number of `Delta`, then the `Reply`. A failure raises `Problem`."""
+        while True:
+            event = await self._events.get()
+            if isinstance(event, Problem):
+                raise event
+            yield event
+            if isinstance(event, Reply):
+                return
+
+    def stop(self, deltas_seen: int) -> None:
+        self._draft.stop(deltas_seen)
+
+    async def _run(self, session_id: UUID, said: Said) -> None:
+        emit = self._events.put_nowait
+        try:
+            emit(await take_turn(session_id, said, self._draft, emit))
+        except Problem as problem:
+            emit(problem)
+        except Exception:
+            logger.exception("A turn failed.")
+            emit(Problem("internal", "Something went wrong on our side. Please try again."))
+
+
+async def finish_running_turns(seconds: float) -> None:
+    if _running:
+        await asyncio.wait(_running, timeout=seconds)
+
+
+@asynccontextmanager
+async def _accepting(session_id: UUID, said: Said) -> AsyncIterator[tuple[Accepted, Lease | Reply]]:
+    """The lease keeps other processes out. The lock only spares this one's turns the polling."""
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
+    async with _queues.setdefault(session_id, asyncio.Lock()):
+        while (outcome := await in_thread(accept, session_id, said)) is None:
+            if time.monotonic() > deadline:
+                raise Problem("busy", "The session is still busy with another turn.")
+            await asyncio.sleep(_POLL_SECONDS)
+        yield outcome
+
+
+def _prepare(lease: Lease, draft: Draft) -> Answer:
+    gathered = gather(lease)
+    return Answer(lease, gathered, fit(gathered, opening_budget(gathered.budget)), draft)
+
+
+async def _renew_until_lost(lease: Lease) -> None:
+    while True:
+        await asyncio.sleep(LEASE.total_seconds() / 4)
+        if not await in_thread(renew, lease):
+            return
+
+
+async def _first_to_end(*work: Awaitable[object]) -> None:
+    """Cancel the others, and raise what the first raised."""
+    tasks = [asyncio.ensure_future(each) for each in work]
+    try:
+        ended, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in ended:
+        task.result()
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, EngineError):
+        return error.cause
+    return error.message if isinstance(error, Problem) else "A fault on the server: see its log."

@@ -1,0 +1,143 @@
+"""Ending a turn: the reply and its receipt, or the cause of its failure."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import asdict, replace
+from uuid import UUID
+
+from chat.turn.accepting import Lease, Reply, as_reply, holding
+from chat.turn.answering import Answer
+from inference.request import RecalledFact, ToolSpec, render
+from inference.tokens import count_tokens
+from memory import engines
+from memory.errors import CustomerGone
+from memory.models import Message, Session, ToolDefinitions
+from memory.receipts import RECEIPT_VERSION, FactReference, Receipt
+from memory.transcripts import (
+    Details,
+    Source,
+    details_of,
+    next_message,
+    save_session,
+    writing_session,
+)
+from memory.upkeep import schedule_upkeep
+
+_MAX_SOURCES = 3
+
+
+def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
+    receipt = _receipt(answer, started_at)
+    details, unanswered = _details(answer), _is_unanswered(answer)
+    site, tokens = answer.gathered.site, receipt["tokens"]
+    with holding(lease) as (customer, session):
+        _keep_definitions(site.id, answer.assembled.request.tools)
+        receipt["actions"] = answer.tools.uses()
+        reply = next_message(
+            customer, session, role="agent", text=answer.draft.text, details=details
+        )
+        reply.reply_to, reply.unanswered = lease.seq, unanswered
+        reply.stopped = answer.draft.stopped.is_set()
+        customer.keyring.seal(reply, "receipt", receipt)
+        reply.save(force_insert=True)
+        if answer.engine.name != engines.BUILTIN.name:
+            engines.spend_tokens(site.id, tokens["input"] + tokens["output"])
+        _end_turn(session)
+    stored = as_reply(customer, reply)
+    return replace(stored, input_tokens=tokens["input"], output_tokens=tokens["output"])
+
+
+def store_failure(lease: Lease, cause: str, answer: Answer | None) -> None:
+    """The visitor's message stays, without a reply, and staff can read why."""
+    with suppress(CustomerGone), writing_session(lease.session_id) as (customer, session):
+        if answer and answer.engine.name != engines.BUILTIN.name:
+            # A provider bills a stream that broke off too.
+            engines.spend_tokens(customer.site_id, render(answer.assembled.request).tokens())
+        if session.lease == lease.token:
+            message = Message.objects.get(id=lease.message_id)
+            details = details_of(customer, message) | Details(failure=cause)
+            customer.keyring.seal(message, "details", details)
+            message.save(update_fields=["details"])
+            _end_turn(session)
+
+
+def _end_turn(session: Session) -> None:
+    session.lease = session.lease_until = None
+    schedule_upkeep(session)
+    save_session(session)
+
+
+def _receipt(answer: Answer, started_at: float) -> Receipt:
+    gathered, assembled, request = answer.gathered, answer.assembled, answer.assembled.request
+    form, now = render(request), time.monotonic()
+    counted = form.tokens()
+    return Receipt(
+        version=RECEIPT_VERSION,
+        engine=answer.engine.name,
+        fallback=answer.fallback,
+        date=request.today.isoformat(),
+        instructions=str(gathered.instructions_id),
+        tool_definitions=str(_definitions_id(gathered.site.id, request.tools)),
+        profile=str(gathered.profile_id) if request.profile else None,
+        summary=str(gathered.summary_id) if gathered.summary_id else None,
+        cursor=gathered.cursor,
+        window=[line.seq for line in request.window],
+        facts=_references(request.facts),
+        passages=[passage.id for passage in request.passages],
+        steps=assembled.steps,
+        compressed=assembled.compressed,
+        condensed_message=assembled.condensed_message,
+        found_facts=_references(answer.tools.found_facts.values()),
+        found_passages=list(answer.tools.found_passages),
+        actions=[],
+        tokens={
+            "budget": gathered.budget,
+            "request": counted,
+            "input": answer.finished.input_tokens or counted,
+            "output": answer.finished.output_tokens or count_tokens(answer.draft.text),
+        },
+        milliseconds={
+            "first_text": round(((answer.first_text_at or now) - started_at) * 1000),
+            "total": round((now - started_at) * 1000),
+        },
+        form_version=form.version,
+        digest=form.digest(),
+    )
+
+
+def _references(facts: Iterable[RecalledFact]) -> list[FactReference]:
+    return [FactReference(id=fact.id, said_on=fact.said_on.isoformat()) for fact in facts]
+
+
+def _details(answer: Answer) -> Details:
+    """A model can't say which passages it used, so its sources are those that it was given."""
+    cited = answer.finished.cited
+    given = [*answer.assembled.request.passages, *answer.tools.found_passages.values()]
+    used = dict.fromkeys((p.title, p.url) for p in given if cited is None or p.id in cited)
+    sources = [Source(title=title, url=url) for title, url in used][:_MAX_SOURCES]
+    details = Details(sources=sources) if sources else Details()
+    if answer.assembled.condensed_message:
+        details["notices"] = ["condensed"]
+    return details
+
+
+def _is_unanswered(answer: Answer) -> bool:
+    if answer.finished.answered is not None:
+        return not answer.finished.answered
+    request, tools = answer.assembled.request, answer.tools
+    grounded = request.passages or tools.found_passages or tools.site_answered
+    return not grounded and request.message.rstrip().endswith(("?", "？"))
+
+
+def _definitions_id(site_id: UUID, tools: tuple[ToolSpec, ...]) -> UUID:
+    """Named by its content, so that each distinct set is stored once."""
+    return uuid.uuid5(site_id, json.dumps([asdict(spec) for spec in tools], sort_keys=True))
+
+
+def _keep_definitions(site_id: UUID, tools: tuple[ToolSpec, ...]) -> None:
+    specs = [asdict(spec) for spec in tools]
+    row = ToolDefinitions(id=_definitions_id(site_id, tools), site_id=site_id, specs=specs)
+    ToolDefinitions.objects.bulk_create([row], ignore_conflicts=True)

@@ -1,0 +1,89 @@
+"""The frames that a widget may send."""
+
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from memory.errors import Problem
+from memory.sites import describe_errors
+
+_Number = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class _Frame(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+
+class Hello(_Frame):
+    type: Literal["hello"]
+    token: str | None = None
+    identity: str | None = None
+    session: str | None = None
+    change: _Number | None = None
+
+
+class Send(_Frame):
+    type: Literal["send"]
+    id: str
+    text: str
+
+
+class Stop(_Frame):
+    type: Literal["stop"]
+    id: str
+    deltas: _Number
+
+
+class Earlier(_Frame):
+    type: Literal["earlier"]
+    before: _Number
+
+
+class Rate(_Frame):
+    type: Literal["rate"]
+    seq: _Number
+    rating: Literal["up", "down"] | None
+    comment: str | None = None
+
+
+class RequestHuman(_Frame):
+    type: Literal["request_human"]
+    email: str | None = None
+
+
+class Forget(_Frame):
+    type: Literal["forget"]
+    fact: str
+
+
+class SetMemory(_Frame):
+    type: Literal["set_memory"]
+    on: bool
+
+
+class Bare(_Frame):
+    type: Literal["new_conversation", "memory", "download", "erase", "logout", "ping"]
+
+
+Frame = Hello | Send | Stop | Earlier | Rate | RequestHuman | Forget | SetMemory | Bare
+_frame: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
+
+
+def decode(text: str | None) -> dict[str, Any]:
+    try:
+        fields = json.loads(text or "")
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        raise Problem("bad_request", "A frame must be a JSON object, sent as text.")
+    return fields
+
+
+def validate(fields: dict[str, Any]) -> Frame:
+    try:
+        return _frame.validate_python(fields)
+    except ValidationError as error:
+        known = all(each["loc"] for each in error.errors())
+        cause = describe_errors(error.errors()) if known else 'its "type" is missing or unknown'
+        raise Problem("bad_request", f"The frame was refused: {cause}.") from None

@@ -1,0 +1,103 @@
+"""What each of a visitor's frames does to the database. These run off the event loop."""
+
+from uuid import UUID
+
+from chat.widget import conversation, frames
+from chat.widget.conversation import Payload
+from chat.widget.limits import Allowance
+from chat.widget.visitors import SignedOut, Visitor, customer_of, enrol, log_out
+from memory.erasure import erase_customer
+from memory.errors import NotFound, Problem
+from memory.facts.editing import forget_fact, set_memory
+from memory.models import Customer
+from memory.site_settings import Appearance, Control
+from memory.sites import find_site
+from memory.transcripts import rate_reply
+
+_CONTROLS: dict[str, Control] = {
+    "forget": "forget",
+    "set_memory": "switch_off",
+    "download": "download",
+    "erase": "erase",
+}
+
+
+def open_session(visitor: Visitor, allowance: Allowance) -> UUID:
+    """The session for a message that the visitor is about to send."""
+    allowance.spend_message()
+    return conversation.session_to_write_in(_writer(visitor, allowance))
+
+
+def customer_to_export(visitor: Visitor, allowance: Allowance) -> UUID:
+    _require_control(visitor, "download")
+    allowance.spend_message()
+    return _existing(customer_of(visitor)).id
+
+
+def perform(visitor: Visitor, allowance: Allowance, frame: frames.Frame) -> Payload | None:
+    """Returns the answering frame, or None where the answer is a `sync`."""
+    _require_control(visitor, frame.type)
+    customer = customer_of(visitor)
+    match frame:
+        case frames.Earlier(before=seq):
+            return {"type": "earlier", **conversation.page_before(customer, seq)}
+        case frames.Rate():
+            session_id = _existing(customer).widget_session_id
+            if session_id is None:
+                raise NotFound("reply")
+            rating, comment = frame.rating or "", frame.comment or ""
+            rate_reply(session_id=session_id, seq=frame.seq, rating=rating, comment=comment)
+        case frames.RequestHuman():
+            email = conversation.checked_email(frame.email)
+            allowance.spend_message()
+            conversation.request_person(_writer(visitor, allowance), email)
+        case frames.Forget():
+            forget_fact(customer_id=_existing(customer).id, fact_id=frame.fact)
+            return _memory(visitor)
+        case frames.SetMemory():
+            # Turning it off before the first message is a write too, and must hold.
+            if customer or not frame.on:
+                set_memory(customer_id=_writer(visitor, allowance).id, on=frame.on)
+            return _memory(visitor)
+        case frames.Bare(type="memory"):
+            return _memory(visitor)
+        case frames.Bare(type="new_conversation") if customer:
+            conversation.start_new_conversation(customer)
+        case frames.Bare(type="erase"):
+            if customer:
+                erase_customer(customer, by="the customer")
+            raise SignedOut("erased")
+        case frames.Bare(type="logout"):
+            log_out(visitor)
+            raise SignedOut("logout")
+    return None
+
+
+def _memory(visitor: Visitor) -> Payload:
+    remembered = conversation.remembered(customer_of(visitor))
+    if "view" not in _controls(visitor):
+        remembered |= {"profile": "", "facts": []}
+    return {"type": "memory", **remembered}
+
+
+def _writer(visitor: Visitor, allowance: Allowance) -> Customer:
+    if customer := customer_of(visitor):
+        return customer
+    if not visitor.identified:
+        allowance.spend_new_visitor()
+    return enrol(visitor)
+
+
+def _existing(customer: Customer | None) -> Customer:
+    if customer is None:
+        raise Problem("not_found", "Nothing is stored about you.")
+    return customer
+
+
+def _require_control(visitor: Visitor, frame_type: str) -> None:
+    if frame_type in _CONTROLS and _CONTROLS[frame_type] not in _controls(visitor):
+        raise Problem("forbidden", "This site doesn't offer that.")
+
+
+def _controls(visitor: Visitor) -> list[Control]:
+    return Appearance(**find_site(visitor.site_id).appearance).controls

@@ -1,0 +1,73 @@
+"""What a host page fetches before it opens a socket: the widget's files and its configuration."""
+
+import gzip
+import hashlib
+from functools import cache
+from pathlib import Path
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils.cache import get_conditional_response
+from django.views.decorators.http import require_safe
+
+from chat.threads import in_thread
+from memory.checks import MAX_TEXT_CHARACTERS
+from memory.errors import Problem
+from memory.models import Site
+from memory.site_settings import Appearance
+from memory.sites import find_site
+
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".json": "application/json"}
+
+
+def allowed_site(site_id: str, origin: str) -> Site:
+    site = find_site(site_id)
+    if origin not in site.origins:
+        raise Problem("forbidden", "This page's origin isn't one of the site's origins.")
+    return site
+
+
+@require_safe
+async def config(request: HttpRequest) -> HttpResponse:
+    # Browsers send no Origin with a GET to the page's own origin, as on the demo page.
+    origin = request.headers.get("Origin") or f"{request.scheme}://{request.get_host()}"
+    # Anyone may read a refusal, so that a developer sees it in the browser's console.
+    headers = {"Access-Control-Allow-Origin": "*", "Cache-Control": "no-store"}
+    try:
+        site = await in_thread(allowed_site, request.GET.get("site", ""), origin)
+    except Problem as problem:
+        return JsonResponse(problem.as_json(), status=problem.status, headers=headers)
+    appearance = Appearance(**site.appearance).model_dump()
+    appearance["title"] = appearance["title"] or site.name
+    return JsonResponse({**appearance, "max_characters": MAX_TEXT_CHARACTERS}, headers=headers)
+
+
+@require_safe
+async def asset(request: HttpRequest, name: str) -> HttpResponse:
+    """Checked with the server on each page, so that an upgrade never mixes old and new modules."""
+    if name not in _files():
+        raise Http404
+    content, packed = _read(_files()[name])
+    etag = f'W/"{hashlib.sha256(content).hexdigest()[:20]}"'
+    response = HttpResponse(content, content_type=f"{_TYPES[Path(name).suffix]}; charset=utf-8")
+    if "gzip" in request.headers.get("Accept-Encoding", ""):
+        response.content, response["Content-Encoding"] = packed, "gzip"
+    response = get_conditional_response(request, etag) or response
+    response["ETag"], response["Cache-Control"] = etag, "no-cache"
+    response["Vary"] = "Accept-Encoding"
+    response["Access-Control-Allow-Origin"] = "*"
+    response["Cross-Origin-Resource-Policy"] = "cross-origin"
+    return response
+
+
+@cache
+def _files() -> dict[str, Path]:
+    folder = settings.STATIC_FOLDER / "widget"
+    found = (path for path in folder.rglob("*") if path.suffix in _TYPES)
+    return {path.relative_to(folder).as_posix(): path for path in found}
+
+
+@cache
+def _read(path: Path) -> tuple[bytes, bytes]:
+    content = path.read_bytes()
+    return content, gzip.compress(content, mtime=0)

@@ -1,0 +1,1 @@
+"""The pages where staff read, export and erase what is kept."""

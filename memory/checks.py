@@ -1,0 +1,35 @@
+"""What text must be like before it is stored."""
+
+import re
+
+from memory.errors import Problem
+
+MAX_TEXT_CHARACTERS = 200_000
+MAX_NAME_CHARACTERS = 200
+
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+_VISIBLE = re.compile("[^\\s\u200b-\u200f\u2060\ufeff]")
+
+
+def checked_text(text: str, what: str = "The message", limit: int = MAX_TEXT_CHARACTERS) -> str:
+    if len(text) > limit:
+        raise Problem("too_long", f"{what} has {len(text):,} characters; the limit is {limit:,}.")
+    if found := _UNSTORABLE.search(text):
+        kind = "a NUL character" if found.group() == "\x00" else "a lone surrogate"
+        raise Problem("invalid_text", f"{what} holds {kind} at position {found.start() + 1}.")
+    if is_blank(text):
+        raise Problem("empty", f"{what} is empty.")
+    return text
+
+
+def checked_name(name: str, what: str, limit: int = MAX_NAME_CHARACTERS) -> str:
+    """An id or a label: short, and on one line."""
+    checked_text(name, what, limit)
+    if _CONTROL.search(name):
+        raise Problem("invalid_text", f"{what} holds a control character.")
+    return name
+
+
+def is_blank(text: str) -> bool:
+    return not _VISIBLE.search(text)

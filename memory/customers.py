@@ -1,0 +1,124 @@
+"""Finding, creating and locking customers."""
+
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypedDict, Unpack, cast
+from uuid import UUID
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from memory.checks import checked_name
+from memory.errors import CustomerGone
+from memory.installation import installation_keyring
+from memory.keys.keyring import create_key
+from memory.keys.models import Lookup
+from memory.keys.router import KEYS
+from memory.models import Customer
+
+
+class Identity(TypedDict, total=False):
+    # The site vouches for these three.
+    external_id: str
+    name: str
+    email: str
+    # Typed by the visitor, for a reply. It identifies nobody.
+    contact_email: str
+
+
+def living_customers() -> QuerySet[Customer]:
+    return Customer.objects.filter(erased_at=None, merged_into=None)
+
+
+def load_customer(customer_id: UUID) -> Customer:
+    return _only(living_customers().filter(id=customer_id))
+
+
+@contextmanager
+def writing(customer_id: UUID) -> Iterator[Customer]:
+    """A transaction that holds the customer's row, so that no erasure or merge can slip in."""
+    with transaction.atomic():
+        yield _only(living_customers().select_for_update().filter(id=customer_id))
+
+
+def find_customer(site_id: UUID, external_id: str) -> Customer:
+    customer_id = _look_up(_lookup_digest(site_id, external_id))
+    if customer_id is None:
+        raise CustomerGone
+    return load_customer(customer_id)
+
+
+def find_or_create_customer(site_id: UUID, external_id: str) -> Customer:
+    digest = _lookup_digest(site_id, checked_name(external_id, "The customer's id"))
+    customer_id = _look_up(digest) or _create_identified_key(digest)
+    if not Customer.objects.filter(id=customer_id).exists():
+        # Also when an earlier try got as far as the key, or an older backup was restored.
+        with transaction.atomic():
+            customer = Customer(id=customer_id, site_id=site_id, identified=True)
+            customer.keyring.seal(customer, "identity", Identity(external_id=external_id))
+            Customer.objects.bulk_create([customer], ignore_conflicts=True)
+    return load_customer(customer_id)
+
+
+def create_anonymous_customer(site_id: UUID, customer_id: UUID) -> Customer:
+    """The key must be committed first, by `new_customer_key`."""
+    return Customer.objects.create(id=customer_id, site_id=site_id)
+
+
+def new_customer_key() -> UUID:
+    customer_id = uuid.uuid4()
+    create_key(customer_id)
+    return customer_id
+
+
+def identity_of(customer: Customer) -> Identity:
+    return cast(Identity, customer.keyring.open(customer, "identity", {}))
+
+
+def update_identity(customer: Customer, **changes: Unpack[Identity]) -> None:
+    """Call while `writing`."""
+    known = identity_of(customer)
+    if (updated := known | changes) != known:
+        customer.keyring.seal(customer, "identity", updated)
+        customer.save(update_fields=["identity"])
+
+
+def recipients_of(customer: Customer) -> list[str]:
+    return list(customer.keyring.open(customer, "recipients", []))
+
+
+def note_recipients(customer: Customer, *recipients: str) -> None:
+    """Call while `writing`, before a provider or a tool is sent the customer's words."""
+    known = recipients_of(customer)
+    if new := [recipient for recipient in recipients if recipient not in known]:
+        customer.keyring.seal(customer, "recipients", known + new)
+        customer.save(update_fields=["recipients"])
+
+
+def _only(customers: QuerySet[Customer]) -> Customer:
+    try:
+        customer = customers.get()
+    except Customer.DoesNotExist:
+        raise CustomerGone from None
+    # An erasure destroys the key before it marks the row, and a restored row has no mark at all.
+    _ = customer.keyring
+    return customer
+
+
+def _lookup_digest(site_id: UUID, external_id: str) -> str:
+    return installation_keyring().digest(f"external id at {site_id}", external_id)
+
+
+def _look_up(digest: str) -> UUID | None:
+    found = Lookup.objects.filter(digest=digest).values_list("customer_id", flat=True)
+    return next(iter(found), None)
+
+
+def _create_identified_key(digest: str) -> UUID:
+    try:
+        with transaction.atomic(using=KEYS):
+            return Lookup.objects.create(digest=digest, customer_id=new_customer_key()).customer_id
+    except IntegrityError:
+        # Another request for the same new customer came first.
+        return Lookup.objects.get(digest=digest).customer_id

@@ -1,0 +1,47 @@
+"""Errors that a person can act on. Their messages hold nothing that a customer said."""
+
+_STATUSES = {
+    "unauthorized": 401,
+    "forbidden": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "conflict": 409,
+    "too_long": 413,
+    "rate_limited": 429,
+    "internal": 500,
+    "unreadable": 500,
+    "reply_failed": 502,
+    "busy": 503,
+}
+
+
+class Problem(Exception):
+    """Each door shows `message` in its own way; programs read `code`."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
+        self.status = _STATUSES.get(code, 400)
+
+    def as_json(self) -> dict[str, dict[str, str]]:
+        return {"error": {"code": self.code, "message": self.message}}
+
+
+class NotFound(Problem):
+    def __init__(self, what: str) -> None:
+        super().__init__("not_found", f"There is no such {what}.")
+
+
+class CustomerGone(NotFound):
+    """The customer never existed, was erased, or was merged into another."""
+
+    def __init__(self) -> None:
+        super().__init__("customer")
+
+
+class Unreadable(Problem):
+    """A key is missing without a tombstone, or a sealed value doesn't open."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("unreadable", message)

@@ -1,0 +1,140 @@
+"""Taking claims in: a repeat gains a source, a change supersedes, anything else is a new fact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from inference.builtin.profile import prominence
+from inference.conversation import Claim, KnownFact
+from inference.ranking.facts import FactBlock, FactEntry
+from inference.ranking.query import make_query
+from inference.reconcile import reconcile
+from memory.engines import embedder
+from memory.facts.reading import open_fact
+from memory.models import Customer, Fact, FactSource, Message
+from memory.recall import FactIndex
+from memory.transcripts import text_of
+
+_NO_SESSION = str(UUID(int=0))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a claim was said, for its sources and its place in the index."""
+
+    message_ids: Sequence[UUID] = ()
+    session_id: str = _NO_SESSION
+    preceding_text: str = ""
+
+
+class Ledger:
+    """Changes to one customer's facts. They are worked out in memory, and written by `save`."""
+
+    def __init__(self, customer: Customer) -> None:
+        self._customer = customer
+        self._index = FactIndex(customer)
+        self._changed: dict[str, Fact] = {}
+        self._sources: set[tuple[UUID, UUID]] = set()
+        self.superseded_any = False
+
+    def take(self, claim: Claim, origin: Origin) -> Fact:
+        """Returns the fact that now holds the claim."""
+        fact = Fact(
+            customer=self._customer,
+            said_at=claim.said_at,
+            prominence=prominence(claim.topic, claim.text),
+        )
+        content = {"text": claim.text, "topic": claim.topic, "value": claim.value}
+        self._customer.keyring.seal(fact, "content", content)
+        return self._place(fact, claim, origin)
+
+    def take_over(self, fact: Fact) -> None:
+        """Weigh a merged visitor's fact as if it had just been claimed."""
+        known = open_fact(self._customer, fact)
+        claim = Claim(known.text, 0, known.said_at, known.topic, known.value)
+        fact.block_id = None
+        kept = self._place(fact, claim, origin_of(self._customer, fact))
+        if kept is not fact:
+            self.supersede(fact, by=kept)
+
+    def supersede(self, fact: Fact, *, by: Fact) -> None:
+        self.withdraw(fact, Fact.State.SUPERSEDED).replaced_by = by.id
+        self.superseded_any = True
+
+    def withdraw(self, fact: Fact, state: Fact.State) -> Fact:
+        fact = self._changed.setdefault(str(fact.id), fact)
+        self._index.remove(fact)
+        fact.state = state
+        return fact
+
+    def rebuild_block(self, block_id: UUID) -> None:
+        """Embed a block's facts again, with today's model."""
+        facts = Fact.objects.filter(block_id=block_id).order_by("created_at")
+        entries = [
+            _entry(open_fact(self._customer, fact), origin_of(self._customer, fact))
+            for fact in facts
+        ]
+        self._index.put(block_id, FactBlock.build(entries, embedder()))
+
+    def save(self, locked: Customer) -> None:
+        """Call while `writing`, and only if `memory_version` is still what the ledger saw."""
+        for fact in self._changed.values():
+            fact.save(force_insert=fact._state.adding)
+        sources = [
+            FactSource(customer=locked, fact_id=fact_id, message_id=message_id)
+            for fact_id, message_id in self._sources
+        ]
+        FactSource.objects.bulk_create(sources, ignore_conflicts=True)
+        self._index.save()
+        locked.memory_version += 1
+        locked.save(update_fields=["memory_version"])
+
+    def _place(self, fact: Fact, claim: Claim, origin: Origin) -> Fact:
+        related = self._related(claim)
+        verdict = reconcile(claim, [open_fact(self._customer, each) for each in related.values()])
+        if verdict.repeats:
+            fact = related[verdict.repeats]
+            fact.said_at = max(fact.said_at, claim.said_at)
+        self._changed[str(fact.id)] = fact
+        self._sources.update((fact.id, message_id) for message_id in origin.message_ids)
+
+        rivals = [related[fact_id] for fact_id in verdict.replaces]
+        newest = max(rivals, key=lambda rival: rival.said_at, default=None)
+        if newest and newest.said_at > fact.said_at:
+            # Old words that arrive late, in an import or after a correction, are history at once.
+            self.supersede(fact, by=newest)
+            return fact
+        for rival in rivals:
+            self.supersede(rival, by=fact)
+        if fact.block_id is None:
+            entry = _entry(open_fact(self._customer, fact), origin)
+            fact.block_id = self._index.add(entry, embedder())
+        return fact
+
+    def _related(self, claim: Claim) -> dict[str, Fact]:
+        ids = self._index.related(make_query(claim.text, embedder()), claim.topic)
+        ids += [claim.replaces] if claim.replaces else []
+        stored = {str(fact.id): fact for fact in Fact.objects.filter(id__in=ids)}
+        facts = stored | self._changed
+        return {
+            fact_id: facts[fact_id]
+            for fact_id in ids
+            if fact_id in facts and facts[fact_id].state == Fact.State.CURRENT
+        }
+
+
+def origin_of(customer: Customer, fact: Fact) -> Origin:
+    sources = list(Message.objects.filter(factsource__fact=fact).order_by("created_at", "seq"))
+    if not sources:
+        return Origin()
+    first = sources[0]
+    preceding = Message.objects.filter(session=first.session_id, seq=first.seq - 1, withheld=False)
+    return Origin(
+        [message.id for message in sources],
+        str(first.session_id),
+        "".join(text_of(customer, message) for message in preceding),
+    )
+
+
+def _entry(fact: KnownFact, origin: Origin) -> FactEntry:
+    return FactEntry(fact.id, fact.text, fact.topic, origin.preceding_text, origin.session_id)

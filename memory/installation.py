@@ -1,0 +1,78 @@
+"""Ties the content, the keys and the master key together, and refuses a set that doesn't match."""
+
+import uuid
+from functools import cache
+
+from django.conf import settings
+from django.db import transaction
+
+from memory.errors import Problem
+from memory.keys import master
+from memory.keys.keyring import Keyring, create_key
+from memory.keys.models import Key, KeyDatabase
+from memory.keys.router import KEYS
+from memory.models import Installation
+
+_UNTOUCHED = "Nothing was changed."
+
+
+def open_installation() -> None:
+    """Check that all three belong together, or start a new installation if none exists."""
+    master.master_keys.cache_clear()
+    installation_keyring.cache_clear()
+    content_id = Installation.objects.values_list("id", flat=True).first()
+    keys_id = KeyDatabase.objects.values_list("installation_id", flat=True).first()
+    if content_id and not keys_id:
+        raise _mismatch("The key database is empty, but the content isn't. Restore the keys.")
+    if content_id and content_id != keys_id:
+        raise _mismatch(
+            f"The content belongs to installation {content_id}, but the key database to {keys_id}."
+        )
+    keys_id = keys_id or _create_key_database()
+    _check_master_keys()
+    if not content_id:
+        # Keys come first, so a first start that was interrupted leaves just the one key.
+        if Key.objects.exclude(owner_id=keys_id).exists():
+            raise _mismatch(
+                "The content is empty, but the key database isn't. Restore the content."
+            )
+        Installation.objects.create(id=keys_id)
+
+
+@cache
+def installation_keyring() -> Keyring:
+    """For hashes that are needed before the customer is known. No erasure concerns this key."""
+    return Keyring(KeyDatabase.objects.get().installation_id)
+
+
+def _create_key_database() -> uuid.UUID:
+    if not master.master_keys():
+        if settings.MASTER_KEY_FILE.exists():
+            raise Problem("master_key", f"{settings.MASTER_KEY_FILE} is empty. {_UNTOUCHED}")
+        master.generate_master_key()
+    installation_id = uuid.uuid4()
+    with transaction.atomic(using=KEYS):
+        KeyDatabase.objects.create(installation_id=installation_id)
+        create_key(installation_id)
+    return installation_id
+
+
+def _check_master_keys() -> None:
+    if not master.master_keys():
+        raise Problem(
+            "master_key",
+            f"The master key is missing: restore {settings.MASTER_KEY_FILE}, or set "
+            f"TSUZUKI_MASTER_KEY. A new one couldn't open what is stored. {_UNTOUCHED}",
+        )
+    needed = set(Key.objects.values_list("master_key_id", flat=True).distinct())
+    if absent := needed - set(master.master_keys()):
+        origin = "TSUZUKI_MASTER_KEY" if settings.MASTER_KEYS else settings.MASTER_KEY_FILE
+        raise Problem(
+            "master_key",
+            f"The master key in {origin} is wrong: the stored keys were wrapped by another "
+            f"(id {', '.join(sorted(absent))}). {_UNTOUCHED}",
+        )
+
+
+def _mismatch(message: str) -> Problem:
+    return Problem("installation", f"{message} {_UNTOUCHED}")

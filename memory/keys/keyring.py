@@ -1,0 +1,120 @@
+"""Sealing and opening values with their owner's key.
+
+A sealed value is: format version (1 byte), key id (16), nonce (12), AES-256-GCM ciphertext.
+Its associated data is the version, the key id, the row's id and the field's label.
+"""
+
+import hmac
+import json
+import os
+from typing import Any
+from uuid import UUID
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.db import models
+
+from memory.errors import CustomerGone, Unreadable
+from memory.keys import master
+from memory.keys.models import Key, Tombstone
+
+FORMAT_VERSION = 1
+_HEADER_END = 17
+_NONCE_END = 29
+
+
+class SealedField(models.BinaryField[bytes | None, bytes | None]):
+    """Written and read through a `Keyring`. The label must never change: values are bound to it."""
+
+    def __init__(self, label: str, **options: Any) -> None:
+        self.label = label
+        super().__init__(**options)
+
+    def deconstruct(self) -> Any:
+        name, path, _, options = super().deconstruct()
+        return name, path, [self.label], options
+
+
+class Keyring:
+    """One owner's keys: their own, and those of visitors merged into them.
+
+    Load one for each piece of work. A keyring that is kept would outlive an erasure.
+    """
+
+    def __init__(self, owner_id: UUID) -> None:
+        self.owner_id = owner_id
+        owned = Key.objects.filter(models.Q(owner_id=owner_id) | models.Q(made_for=owner_id))
+        self._wrapped = {key.id.bytes: key for key in owned}
+        self._unwrapped: dict[bytes, bytes] = {}
+        own = [key_id for key_id, key in self._wrapped.items() if key.made_for == owner_id]
+        if not own:
+            if Tombstone.objects.filter(customer_id=owner_id).exists():
+                raise CustomerGone
+            raise Unreadable(
+                f"The key of {owner_id} is missing, and was not erased. "
+                "The key database may be older than the content."
+            )
+        self._own = own[0]
+
+    def seal(self, row: models.Model, field: str, value: Any) -> None:
+        """Set the row's field to a JSON value, sealed. The caller saves the row."""
+        self.seal_bytes(row, field, json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+
+    def open(self, row: models.Model, field: str, default: Any = None) -> Any:
+        return default if getattr(row, field) is None else json.loads(self.open_bytes(row, field))
+
+    def seal_bytes(self, row: models.Model, field: str, plain: bytes) -> None:
+        header, nonce = bytes([FORMAT_VERSION]) + self._own, os.urandom(12)
+        cipher = AESGCM(self._key(self._own))
+        sealed = cipher.encrypt(nonce, plain, self._associated_data(header, row, field))
+        setattr(row, field, header + nonce + sealed)
+
+    def open_bytes(self, row: models.Model, field: str) -> bytes:
+        sealed = memoryview(getattr(row, field))
+        header, nonce = bytes(sealed[:_HEADER_END]), sealed[_HEADER_END:_NONCE_END]
+        associated_data = self._associated_data(header, row, field)
+        if len(sealed) < _NONCE_END or header[0] != FORMAT_VERSION:
+            cause = "is cut short, or in a format that this release doesn't know"
+        elif header[1:] not in self._wrapped:
+            cause = "was sealed with a key that isn't its owner's"
+        else:
+            try:
+                cipher = AESGCM(self._key(header[1:]))
+                return cipher.decrypt(nonce, sealed[_NONCE_END:], associated_data)
+            except InvalidTag:
+                cause = "was altered, or moved from another row"
+        raise Unreadable(f"The {field} of {row._meta.verbose_name} {row.pk} {cause}.")
+
+    def digest(self, purpose: str, text: str) -> str:
+        """A keyed hash, to find a row by a sealed value. It is void once the key is destroyed."""
+        return self._digest(self._own, purpose, text)
+
+    def digests(self, purpose: str, text: str) -> list[str]:
+        """What `digest` gave under any of the keys, since merged rows keep their hashes."""
+        return [self._digest(key_id, purpose, text) for key_id in self._wrapped]
+
+    def _digest(self, key_id: bytes, purpose: str, text: str) -> str:
+        hash_key = hmac.digest(self._key(key_id), f"digest:{purpose}".encode(), "sha256")
+        return hmac.digest(hash_key, text.encode(errors="surrogatepass"), "sha256").hex()
+
+    def _key(self, key_id: bytes) -> bytes:
+        if key_id not in self._unwrapped:
+            key = self._wrapped[key_id]
+            self._unwrapped[key_id] = master.unwrap(
+                bytes(key.wrapped), key.master_key_id, key.made_for
+            )
+        return self._unwrapped[key_id]
+
+    def _associated_data(self, header: bytes, row: models.Model, field: str) -> bytes:
+        if getattr(row, "customer_id", row.pk) != self.owner_id:
+            raise Unreadable(f"{row._meta.verbose_name} {row.pk} belongs to another owner.")
+        sealed_field = row._meta.get_field(field)
+        assert isinstance(sealed_field, SealedField)
+        return header + bytes(row.pk.bytes) + sealed_field.label.encode()
+
+
+def create_key(owner_id: UUID) -> None:
+    master_key_id, wrapped = master.wrap(AESGCM.generate_key(256), owner_id)
+    Key.objects.create(
+        owner_id=owner_id, made_for=owner_id, master_key_id=master_key_id, wrapped=wrapped
+    )

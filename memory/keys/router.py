@@ -1,0 +1,17 @@
+from typing import Any
+
+from django.db.models import Model
+
+KEYS = "keys"
+
+
+class KeyDatabaseRouter:
+    """The `keys` app lives in the `keys` database, and nothing else does."""
+
+    def db_for_read(self, model: type[Model], **hints: Any) -> str | None:
+        return KEYS if model._meta.app_label == KEYS else None
+
+    db_for_write = db_for_read
+
+    def allow_migrate(self, db: str, app_label: str, **hints: Any) -> bool:
+        return (db == KEYS) == (app_label == KEYS)

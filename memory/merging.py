@@ -1,0 +1,68 @@
+"""Merging an anonymous visitor into the customer that they turn out to be.
+
+The visitor's key is handed over and their rows are moved, without resealing, so older backups stay
+readable. The first step records the intent; the others can be repeated, and a sweep does.
+"""
+
+from uuid import UUID
+
+from django.db import transaction
+
+from memory import events
+from memory.customers import identity_of, note_recipients, recipients_of, update_identity, writing
+from memory.facts.editing import set_memory
+from memory.facts.ledger import Ledger
+from memory.facts.reading import current_facts
+from memory.inventory import rows_of
+from memory.keys.models import Key
+from memory.models import Customer, Fact
+from memory.profiles import rebuild_profile
+from memory.upkeep import hint_upkeep
+
+
+def merge_visitor(*, visitor_id: UUID, customer_id: UUID) -> None:
+    with transaction.atomic():
+        with writing(visitor_id) as visitor, writing(customer_id) as customer:
+            if visitor.identified or visitor.site_id != customer.site_id:
+                raise ValueError("Only an anonymous visitor of the same site can be merged.")
+        # Whoever turned memory off meant it for the person, not for one of their two records.
+        if not (visitor.memory_on and customer.memory_on):
+            set_memory(customer_id=visitor_id, on=False)
+            set_memory(customer_id=customer_id, on=False)
+        Customer.objects.filter(id=visitor_id).update(merged_into=customer_id)
+        events.announce(visitor_id, "merged")
+    finish_merge(visitor_id, customer_id)
+
+
+def unfinished_merges() -> list[tuple[UUID, UUID]]:
+    marked = Customer.objects.filter(merged_into__isnull=False, erased_at=None)
+    return [(visitor.id, visitor.merged_into) for visitor in marked if visitor.merged_into]
+
+
+def finish_merge(visitor_id: UUID, customer_id: UUID) -> None:
+    Key.objects.filter(owner_id=visitor_id).update(owner_id=customer_id)
+    with writing(customer_id) as customer:
+        visitor = Customer.objects.filter(id=visitor_id).first()
+        if visitor is None:
+            return
+        fact_ids = list(current_facts(visitor).values_list("id", flat=True))
+        for rows in rows_of(visitor_id):
+            if rows.model.survives_merge:
+                rows.update(customer=customer)
+            else:
+                rows.delete()
+
+        ledger = Ledger(customer)
+        for fact in Fact.objects.filter(id__in=fact_ids).order_by("said_at"):
+            ledger.take_over(fact)
+        ledger.save(customer)
+        rebuild_profile(customer)
+
+        note_recipients(customer, *recipients_of(visitor))
+        update_identity(customer, **identity_of(visitor))
+        customer.widget_session_id = visitor.widget_session_id or customer.widget_session_id
+        customer.last_seen_at = max(customer.last_seen_at, visitor.last_seen_at)
+        customer.save(update_fields=["widget_session_id", "last_seen_at"])
+        visitor.delete()
+        events.announce(customer_id, "session")
+        hint_upkeep(customer_id)

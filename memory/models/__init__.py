@@ -1,0 +1,29 @@
+"""Every table that an archive draws on. Fields that aren't a `SealedField` are in the clear."""
+
+from memory.models.customers import Customer, CustomerRow, ProfileRevision
+from memory.models.facts import Fact, FactSource, IndexBlock
+from memory.models.knowledge import KnowledgeSource, Passage
+from memory.models.sites import DailyUsage, Installation, Instructions, Row, Site, ToolDefinitions
+from memory.models.transcripts import Action, Evidence, Message, Session, SummaryRevision
+
+__all__ = [
+    "Action",
+    "Customer",
+    "CustomerRow",
+    "DailyUsage",
+    "Evidence",
+    "Fact",
+    "FactSource",
+    "IndexBlock",
+    "Installation",
+    "Instructions",
+    "KnowledgeSource",
+    "Message",
+    "Passage",
+    "ProfileRevision",
+    "Row",
+    "Session",
+    "Site",
+    "SummaryRevision",
+    "ToolDefinitions",
+]

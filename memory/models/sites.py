@@ -1,0 +1,89 @@
+import uuid
+from functools import cached_property
+from typing import ClassVar
+
+from django.db import models
+from django.utils import timezone
+
+from memory.keys.keyring import Keyring, SealedField
+
+
+class Row(models.Model):
+    """Ids are random and never reused, because sealed values are bound to them."""
+
+    # Every model says, for `memory.inventory`.
+    holds_customer_data: ClassVar[bool]
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        abstract = True
+
+
+class Installation(Row):
+    """The one row that says which key database this content belongs with."""
+
+    holds_customer_data = False
+
+
+class Site(Row):
+    """The JSON fields follow `memory.site_settings`."""
+
+    holds_customer_data = False
+
+    name = models.CharField(max_length=200)
+    is_demo = models.BooleanField(default=False)
+    origins = models.JSONField(default=list)
+    appearance = models.JSONField(default=dict)
+    limits = models.JSONField(default=dict)
+    tools = models.JSONField(default=list)
+    instructions_version = models.PositiveIntegerField(default=0)
+    model = models.CharField(max_length=200, blank=True)
+    model_url = models.CharField(max_length=2000, blank=True)
+    daily_token_cap = models.PositiveBigIntegerField(null=True)
+    mask_cards = models.BooleanField(default=True)
+    keep_evidence = models.BooleanField(default=False)
+    evidence_days = models.PositiveIntegerField(default=90)
+    # Goes up with each change to the passages, so that every process rebuilds its index.
+    knowledge_version = models.PositiveIntegerField(default=0)
+    secrets = SealedField("site.secrets")
+
+    @cached_property
+    def keyring(self) -> Keyring:
+        return Keyring(self.id)
+
+
+class Instructions(Row):
+    """One version of a site's instructions. Receipts refer to it, so it never changes."""
+
+    holds_customer_data = False
+
+    site = models.ForeignKey(Site, models.PROTECT)
+    version = models.PositiveIntegerField()
+    text = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("site", "version", name="one_instructions_version")]
+
+
+class ToolDefinitions(Row):
+    """A set of tools as a model was shown it. Receipts refer to it, so it never changes."""
+
+    holds_customer_data = False
+
+    site = models.ForeignKey(Site, models.PROTECT)
+    specs = models.JSONField()
+
+
+class DailyUsage(Row):
+    """The tokens that a site spent on language models in one UTC day."""
+
+    holds_customer_data = False
+
+    site = models.ForeignKey(Site, models.PROTECT)
+    day = models.DateField()
+    tokens = models.PositiveBigIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("site", "day", name="one_usage_a_day")]

@@ -1,0 +1,149 @@
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from memory.keys.keyring import Keyring, SealedField
+from memory.models.customers import CustomerRow
+
+
+class Session(CustomerRow):
+    archive_section = "sessions"
+
+    # The id that the API knows the session by. Its caller chose it, so it may be personal.
+    name = SealedField("session.name")
+    name_digest = models.CharField(max_length=64)
+    channel = models.CharField(max_length=40)
+    updated_at = models.DateTimeField(default=timezone.now)
+    last_seq = models.PositiveIntegerField(default=0)
+    # Goes up with each change that a client can see. Clients catch up by it.
+    change = models.PositiveIntegerField(default=0)
+    needs_person_since = models.DateTimeField(null=True)
+
+    lease = models.UUIDField(null=True)
+    lease_until = models.DateTimeField(null=True)
+
+    # The last seq that was folded, and the last that facts were derived from.
+    cursor = models.PositiveIntegerField(default=0)
+    derived_seq = models.PositiveIntegerField(default=0)
+    summary_id = models.UUIDField(null=True)
+    upkeep_due_at = models.DateTimeField(null=True, db_index=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint("customer", "name_digest", name="one_session_name")]
+
+    @property
+    def replying(self) -> bool:
+        return self.lease_until is not None and self.lease_until > timezone.now()
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        return {
+            "name": keyring.open(self, "name"),
+            "channel": self.channel,
+            "cursor": self.cursor,
+            "derived_seq": self.derived_seq,
+            "summary": self.summary_id,
+            "needs_person_since": self.needs_person_since,
+        }
+
+
+class Message(CustomerRow):
+    archive_section = "messages"
+    archive_order = ("session__created_at", "session_id", "seq")
+
+    class Role(models.TextChoices):
+        VISITOR = "visitor"
+        AGENT = "agent"
+        STAFF = "staff"
+
+    class Rating(models.TextChoices):
+        UP = "up"
+        DOWN = "down"
+
+    session = models.ForeignKey(Session, models.DO_NOTHING, db_index=False)
+    seq = models.PositiveIntegerField()
+    role = models.CharField(max_length=10, choices=Role)
+    text = SealedField("message.text")
+    # The sender's id, notices, sources, and why the turn failed: see `memory.transcripts.Details`.
+    details = SealedField("message.details", null=True)
+    sender_id_digest = models.CharField(max_length=64, blank=True)
+    change = models.PositiveIntegerField()
+    # It gives away a forgotten fact: still in the transcript, but in no later request.
+    withheld = models.BooleanField(default=False)
+
+    reply_to = models.PositiveIntegerField(null=True)
+    stopped = models.BooleanField(default=False)
+    unanswered = models.BooleanField(default=False)
+    receipt = SealedField("message.receipt", null=True)
+    rating = models.CharField(max_length=4, choices=Rating, blank=True)
+    comment = SealedField("message.comment", null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint("session", "seq", name="one_message_a_seq"),
+            models.UniqueConstraint("session", "reply_to", name="one_reply_a_turn"),
+        ]
+        indexes = [
+            models.Index("session", "change", name="messages_by_change"),
+            models.Index("session", "sender_id_digest", name="messages_by_sender_id"),
+        ]
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        return {
+            "session": self.session_id,
+            "seq": self.seq,
+            "role": self.role,
+            "text": keyring.open(self, "text"),
+            "details": keyring.open(self, "details", {}),
+            "withheld": self.withheld,
+            "reply_to": self.reply_to,
+            "stopped": self.stopped,
+            "unanswered": self.unanswered,
+            "receipt": keyring.open(self, "receipt"),
+            "rating": self.rating or None,
+            "comment": keyring.open(self, "comment"),
+        }
+
+
+class SummaryRevision(CustomerRow):
+    archive_section = "summaries"
+
+    session = models.ForeignKey(Session, models.DO_NOTHING)
+    entries = SealedField("summary.entries")
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        return {"session": self.session_id, "entries": keyring.open(self, "entries")}
+
+
+class Action(CustomerRow):
+    """A call to a site's tool that changes something. Its id is the idempotency key."""
+
+    archive_section = "actions"
+
+    class Outcome(models.TextChoices):
+        UNKNOWN = "unknown"
+        DONE = "done"
+        FAILED = "failed"
+
+    # The visitor's message, so that a retry of its turn finds the action.
+    message = models.ForeignKey(Message, models.DO_NOTHING)
+    attempt = models.UUIDField()
+    name = models.CharField(max_length=64)
+    outcome = models.CharField(max_length=10, choices=Outcome, default=Outcome.UNKNOWN)
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        return {"message": self.message_id, "name": self.name, "outcome": self.outcome}
+
+
+class Evidence(CustomerRow):
+    """A tool call and its result, where the site has chosen to keep them."""
+
+    archive_section = "evidence"
+
+    message = models.ForeignKey(Message, models.DO_NOTHING)
+    call = SealedField("evidence.call")
+    expires_at = models.DateTimeField(db_index=True)
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        call = keyring.open(self, "call")
+        return {"message": self.message_id, "expires_at": self.expires_at, **call}

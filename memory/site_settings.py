@@ -1,0 +1,126 @@
+"""What an owner can set on a site, and the rules for each setting."""
+
+import re
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from memory.checks import checked_text
+from memory.errors import Problem
+
+Control = Literal["view", "forget", "switch_off", "download", "erase"]
+BUILT_IN_TOOLS = ("search_knowledge", "recall_facts", "request_human")
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOST = re.compile(r"[a-z0-9_]([a-z0-9._-]*[a-z0-9])?|[0-9a-f:.]+")
+
+
+def normal_origin(url: str) -> str:
+    """As a browser writes it in the Origin header. A page's address gives its origin."""
+    try:
+        parts = urlsplit(url.strip())
+        host, port = (parts.hostname or "").encode("idna").decode(), parts.port
+    except ValueError:
+        host = ""
+    if not _HOST.fullmatch(host) or parts.scheme not in _DEFAULT_PORTS:
+        raise ValueError(f"{url!r} isn't an origin, such as https://shop.example.com")
+    host = f"[{host}]" if ":" in host else host
+    suffix = "" if port in (None, _DEFAULT_PORTS[parts.scheme]) else f":{port}"
+    return f"{parts.scheme}://{host}{suffix}"
+
+
+def _storable(text: str) -> str:
+    try:
+        return text and checked_text(text, "The text")
+    except Problem as problem:
+        raise ValueError(problem.message) from None
+
+
+def _web_address(url: str) -> str:
+    if url:
+        normal_origin(url)
+    return url
+
+
+def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
+    from jsonschema import Draft202012Validator, SchemaError
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        raise ValueError(f"it isn't a JSON schema: {error.message}") from None
+    if schema.get("type") != "object":
+        raise ValueError('the schema\'s "type" must be "object"')
+    return schema
+
+
+def _distinct_names(tools: list["SiteTool"]) -> list["SiteTool"]:
+    names = [*BUILT_IN_TOOLS, *(tool.name for tool in tools)]
+    for name in names:
+        if names.count(name) > 1:
+            raise ValueError(f"there is already a tool named {name}")
+    return tools
+
+
+Short = Annotated[str, Field(max_length=200), AfterValidator(_storable)]
+Long = Annotated[str, Field(max_length=1000), AfterValidator(_storable)]
+Url = Annotated[
+    str, Field(max_length=2000), AfterValidator(_storable), AfterValidator(_web_address)
+]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class _Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", protected_namespaces=())
+
+
+class Appearance(_Settings):
+    title: Short = ""
+    color: str = Field("#1f5c4d", pattern="^#[0-9a-fA-F]{6}$")
+    position: Literal["left", "right"] = "right"
+    theme: Literal["auto", "light", "dark"] = "auto"
+    greeting: dict[Short, Long] = Field({}, description="By language code.")
+    suggestions: dict[Short, Annotated[list[Short], Field(max_length=6)]] = {}
+    privacy_url: Url = ""
+    controls: list[Control] = ["view", "forget", "switch_off", "download", "erase"]
+
+
+class Limits(_Settings):
+    """On the widget's visitors. The API has none."""
+
+    messages_a_minute_per_visitor: Count = 40
+    messages_a_minute_per_address: Count = 120
+    messages_a_minute_per_site: Count = 3000
+    new_visitors_an_hour_per_address: Count = 60
+    new_visitors_an_hour_per_site: Count = 10_000
+    sockets_per_visitor: Count = 20
+    sockets_per_address: Count = 200
+    sockets_per_site: Count = 10_000
+
+
+class SiteTool(_Settings):
+    name: str = Field(pattern="^[a-zA-Z][a-zA-Z0-9_]{0,63}$")
+    description: Long = Field(min_length=1)
+    parameters: Annotated[dict[str, Any], AfterValidator(_object_schema)] = {
+        "type": "object",
+        "properties": {},
+    }
+    url: Url = Field(min_length=1)
+    identified_only: bool = Field(False, description="Not offered to anonymous visitors.")
+    read_only: bool = Field(False, description="Safe to call again when a turn is retried.")
+
+
+class SiteSettings(_Settings):
+    name: Short = Field(min_length=1)
+    origins: list[Annotated[str, AfterValidator(normal_origin)]] = Field(max_length=100)
+    instructions: Annotated[str, Field(min_length=1, max_length=20_000), AfterValidator(_storable)]
+    model: Short = Field(description="Empty for the installation's own.")
+    model_url: Url
+    daily_token_cap: int | None = Field(ge=0, le=10**15)
+    mask_cards: bool
+    keep_evidence: bool
+    evidence_days: int = Field(ge=1, le=3650)
+    appearance: Appearance
+    limits: Limits
+    tools: Annotated[list[SiteTool], Field(max_length=20), AfterValidator(_distinct_names)]

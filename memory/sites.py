@@ -1,0 +1,135 @@
+"""Creating and changing sites, and their sealed secrets."""
+
+import secrets
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import ValidationError
+
+from inference.engines import check_choice, default_instructions
+from memory.checks import checked_name
+from memory.engines import reply_model
+from memory.errors import NotFound, Problem
+from memory.keys.keyring import create_key
+from memory.models import Instructions, Site
+from memory.site_settings import SiteSettings
+
+_COLUMNS = [name for name in SiteSettings.model_fields if name != "instructions"]
+
+
+def create_site(*, name: str, origins: Iterable[str], is_demo: bool = False) -> Site:
+    site = Site(id=uuid4(), is_demo=is_demo)
+    changes = {"name": name, "origins": list(origins), "instructions": default_instructions()}
+    checked = _checked({column: getattr(site, column) for column in _COLUMNS} | changes)
+    create_key(site.id)
+    site.keyring.seal(site, "secrets", {"identity": _new_secret(), "tools": _new_secret()})
+    with transaction.atomic():
+        _apply(site, checked)
+    return site
+
+
+def find_site(site_id: str | UUID) -> Site:
+    try:
+        return Site.objects.get(id=UUID(str(site_id)))
+    except (ValueError, Site.DoesNotExist):
+        raise NotFound("site") from None
+
+
+def instructions_of(site: Site) -> Instructions:
+    return Instructions.objects.get(site=site, version=site.instructions_version)
+
+
+def settings_of(site: Site) -> SiteSettings:
+    columns = {column: getattr(site, column) for column in _COLUMNS}
+    return SiteSettings(instructions=instructions_of(site).text, **columns)
+
+
+def update_site(site_id: UUID, changes: Mapping[str, Any]) -> Site:
+    """Change the settings that are named, also inside `appearance` and `limits`, or none."""
+    with transaction.atomic():
+        site = Site.objects.select_for_update().get(id=site_id)
+        merged = settings_of(site).model_dump()
+        for name, value in changes.items():
+            nested = isinstance(merged.get(name), dict) and isinstance(value, dict)
+            merged[name] = merged[name] | value if nested else value
+        # A key is for one provider at one address, and must not follow the site to another.
+        if "model_key" in merged or _model_address(merged) != _model_address(vars(site)):
+            _update_secrets(site, model_key=_checked_key(merged.pop("model_key", None)))
+        _apply(site, _checked(merged))
+        if site.model and changes.keys() & {"model", "model_url", "model_key"}:
+            try:
+                check_choice(reply_model(site))
+            except ValueError as error:
+                raise Problem("invalid_setting", f"model: {error}") from None
+        return site
+
+
+def identity_secrets(site: Site) -> list[str]:
+    """Those that a JWT may be signed with now, the newest first."""
+    stored = site.keyring.open(site, "secrets")
+    retiring = stored.get("retiring_identity")
+    if retiring and datetime.fromisoformat(retiring["until"]) > timezone.now():
+        return [stored["identity"], retiring["secret"]]
+    return [stored["identity"]]
+
+
+def rotate_identity_secret(site_id: UUID, *, overlap: timedelta) -> str:
+    with transaction.atomic():
+        site = Site.objects.select_for_update().get(id=site_id)
+        until = (timezone.now() + overlap).isoformat()
+        retiring = {"secret": identity_secrets(site)[0], "until": until}
+        _update_secrets(site, identity=_new_secret(), retiring_identity=retiring)
+        site.save(update_fields=["secrets"])
+        return identity_secrets(site)[0]
+
+
+def tool_secret(site: Site) -> str:
+    return str(site.keyring.open(site, "secrets")["tools"])
+
+
+def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
+    """Pydantic's errors as one sentence that names each field, and quotes no value."""
+    return "; ".join(
+        ".".join(map(str, error["loc"])) + ": " + error["msg"].removeprefix("Value error, ")
+        for error in errors
+    )
+
+
+def _checked(values: Mapping[str, Any]) -> SiteSettings:
+    try:
+        return SiteSettings.model_validate(values)
+    except ValidationError as error:
+        raise Problem("invalid_setting", describe_errors(error.errors())) from None
+
+
+def _checked_key(key: Any) -> str | None:
+    if key is not None and not isinstance(key, str):
+        raise Problem("invalid_setting", "model_key: it must be a string")
+    return checked_name(key.strip(), "model_key", 2000) if key else None
+
+
+def _model_address(values: Mapping[str, Any]) -> tuple[str, Any]:
+    return str(values["model"]).partition(":")[0], values["model_url"]
+
+
+def _apply(site: Site, checked: SiteSettings) -> None:
+    for column, value in checked.model_dump(include=set(_COLUMNS)).items():
+        setattr(site, column, value)
+    if not site.instructions_version or checked.instructions != instructions_of(site).text:
+        site.instructions_version += 1
+        Instructions.objects.create(
+            site_id=site.id, version=site.instructions_version, text=checked.instructions
+        )
+    site.save()
+
+
+def _update_secrets(site: Site, **changes: Any) -> None:
+    site.keyring.seal(site, "secrets", site.keyring.open(site, "secrets") | changes)
+
+
+def _new_secret() -> str:
+    return secrets.token_urlsafe(32)

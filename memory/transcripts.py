@@ -1,0 +1,161 @@
+"""Sessions and their messages. Functions that write are called while `writing` the customer."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any, Literal, cast
+from uuid import UUID
+
+from django.utils import timezone
+from typing_extensions import TypedDict  # Pydantic can't read the standard one before Python 3.12.
+
+from inference.conversation import Line, Role
+from memory import events
+from memory.checks import checked_name, checked_text
+from memory.customers import load_customer, writing
+from memory.errors import CustomerGone, NotFound
+from memory.models import Customer, Message, Session
+
+MAX_CHANNEL_CHARACTERS = 40
+MAX_COMMENT_CHARACTERS = 2000
+
+Notice = Literal["card_masked", "condensed"]
+
+
+class Source(TypedDict):
+    title: str
+    url: str
+
+
+class Details(TypedDict, total=False):
+    sender_id: str
+    notices: list[Notice]
+    sources: list[Source]
+    # On a visitor's message whose turn failed: the cause, for staff.
+    failure: str
+
+
+def find_session(customer: Customer, name: str) -> Session:
+    digests = customer.keyring.digests("session", name)
+    for session in Session.objects.filter(customer=customer, name_digest__in=digests):
+        return session
+    raise NotFound("session")
+
+
+def find_or_create_session(customer: Customer, name: str, channel: str, **fields: Any) -> Session:
+    try:
+        return find_session(customer, name)
+    except NotFound:
+        session = Session(
+            customer=customer,
+            name_digest=customer.keyring.digest("session", checked_name(name, "The session's id")),
+            channel=checked_name(channel, "The channel", MAX_CHANNEL_CHARACTERS),
+            **fields,
+        )
+        customer.keyring.seal(session, "name", name)
+        session.save(force_insert=True)
+        return session
+
+
+def name_of(customer: Customer, session: Session) -> str:
+    return str(customer.keyring.open(session, "name"))
+
+
+def load_session(session_id: UUID) -> tuple[Customer, Session]:
+    session = _get_session(session_id)
+    return load_customer(session.customer_id), session
+
+
+@contextmanager
+def writing_session(session_id: UUID) -> Iterator[tuple[Customer, Session]]:
+    """Lock whoever owns the session now: a merge may have moved it since the work began."""
+    with writing(_get_session(session_id).customer_id) as customer:
+        yield customer, _get_session(session_id)
+
+
+def save_session(session: Session) -> None:
+    """Save a change that clients should see."""
+    session.change += 1
+    session.save(force_update=True)
+    events.announce(session.customer_id, "session")
+
+
+def next_message(
+    customer: Customer,
+    session: Session,
+    *,
+    role: Role,
+    text: str,
+    details: Details | None = None,
+    created_at: datetime | None = None,
+) -> Message:
+    """The session's next message, sealed. The caller saves it, and then calls `save_session`."""
+    session.last_seq += 1
+    message = Message(
+        customer=customer,
+        session=session,
+        seq=session.last_seq,
+        role=role,
+        change=session.change + 1,
+        created_at=created_at or timezone.now(),
+    )
+    session.updated_at = max(session.updated_at, message.created_at)
+    customer.keyring.seal(message, "text", text)
+    if details:
+        customer.keyring.seal(message, "details", details)
+    return message
+
+
+def find_message(session: Session, seq: int) -> Message:
+    if 0 < seq <= session.last_seq:
+        for message in Message.objects.filter(session=session, seq=seq):
+            return message
+    raise NotFound("message")
+
+
+def messages_between(session: Session, first: int, last: int) -> list[Message]:
+    found = Message.objects.filter(session=session, seq__gte=first, seq__lte=last)
+    return list(found.defer("receipt").order_by("seq"))
+
+
+def text_of(customer: Customer, message: Message) -> str:
+    return str(customer.keyring.open(message, "text"))
+
+
+def details_of(customer: Customer, message: Message) -> Details:
+    return cast(Details, customer.keyring.open(message, "details", {}))
+
+
+def line_of(customer: Customer, message: Message) -> Line:
+    role = cast(Role, message.role)
+    return Line(message.seq, role, text_of(customer, message), message.created_at)
+
+
+def lines_for_engines(customer: Customer, messages: Iterable[Message]) -> tuple[Line, ...]:
+    """The only way from the transcript to an engine, so that withheld messages stay out."""
+    return tuple(line_of(customer, message) for message in messages if not message.withheld)
+
+
+def rate_reply(*, session_id: UUID, seq: int, rating: str, comment: str) -> None:
+    with writing_session(session_id) as (customer, session):
+        reply = find_message(session, seq)
+        if reply.role == Message.Role.VISITOR:
+            raise NotFound("reply")
+        reply.rating, reply.comment, reply.change = rating, None, session.change + 1
+        if comment.strip():
+            checked_text(comment, "The comment", MAX_COMMENT_CHARACTERS)
+            customer.keyring.seal(reply, "comment", comment)
+        reply.save(update_fields=["rating", "comment", "change"])
+        save_session(session)
+
+
+def ask_for_person(session: Session) -> None:
+    session.needs_person_since = session.needs_person_since or timezone.now()
+    save_session(session)
+
+
+def _get_session(session_id: UUID) -> Session:
+    try:
+        return Session.objects.get(id=session_id)
+    except Session.DoesNotExist:
+        raise CustomerGone from None

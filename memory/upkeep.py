@@ -1,0 +1,243 @@
+"""The work after a turn: fold the summary, derive facts, refresh the profile.
+
+Each step reads, works without a lock, and commits only if what it read still stands. So a step is
+safe to run twice, and loses to whoever changed the session or the facts meanwhile.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from inference.conversation import KnownFact, Line
+from inference.engine import Backlog, Engine, Remembered
+from inference.engines import ModelChoice, engine_for
+from inference.ranking.query import make_query
+from inference.sensitive import without_secrets
+from memory import engines, events
+from memory.customers import living_customers, load_customer, note_recipients, writing
+from memory.facts.ledger import Ledger, Origin
+from memory.facts.reading import prominent_facts
+from memory.models import Customer, IndexBlock, Message, Session
+from memory.profiles import rebuild_profile, revise_profile
+from memory.recall import recall
+from memory.summaries import revise_summary, summary_of
+from memory.transcripts import lines_for_engines, messages_between
+
+# One step's share of a backlog, so that a large import doesn't hold up other customers.
+BATCH_MESSAGES = 24
+PROFILE_EVERY_TURNS = 5
+QUIET_AFTER = timedelta(minutes=2)
+_PROFILE_MESSAGES = 12
+_KNOWN_FACTS = 10
+# How long others leave a step alone. A worker that died holds its customer up no longer.
+_BUILTIN_CLAIM = timedelta(seconds=10)
+_MODEL_CLAIM = timedelta(seconds=90)
+
+
+def schedule_upkeep(session: Session) -> None:
+    """The caller saves the session."""
+    now = timezone.now()
+    session.upkeep_due_at = min(session.upkeep_due_at or now, now)
+    hint_upkeep(session.customer_id)
+
+
+def hint_upkeep(customer_id: UUID) -> None:
+    events.hint("keep_up", customer_id)
+
+
+def pending(customer: Customer) -> int:
+    """How many pieces of upkeep are due now."""
+    sessions = _due_sessions().filter(customer=customer).count()
+    return sessions + _profile_is_due(customer) + _stale_blocks().filter(customer=customer).count()
+
+
+def customers_with_work(limit: int) -> set[UUID]:
+    profiles = living_customers().filter(profile_due_at__lte=timezone.now())
+    return {
+        *_due_sessions().order_by("upkeep_due_at").values_list("customer", flat=True)[:limit],
+        *profiles.values_list("id", flat=True)[:limit],
+        *_stale_blocks().values_list("customer", flat=True)[:limit],
+    }
+
+
+def keep_up(customer_id: UUID) -> bool:
+    """Do one step of the customer's upkeep, and say whether more is due."""
+    customer = load_customer(customer_id)
+    model = engines.upkeep_model(customer.site)
+    if not engines.is_builtin(model) and engines.cap_reached(customer.site):
+        model = engines.BUILTIN
+    with _claim(customer, model) as claimed:
+        if not claimed:
+            return False
+        due = _due_sessions().filter(customer=customer).order_by("upkeep_due_at", "created_at")
+        if session := due.first():
+            _remember(customer, session, model)
+        elif _profile_is_due(customer):
+            _refresh_profile(customer, model)
+        elif block_id := _stale_blocks().filter(customer=customer).values_list("id").first():
+            _embed_again(customer, *block_id)
+    # Asked after the claim is given up, since hints that came meanwhile were turned away.
+    customer.refresh_from_db(fields=["profile_due_at"])
+    return pending(customer) > 0
+
+
+def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
+    # A turn under way has stored its first row only, and gets its upkeep when it ends.
+    settled = session.last_seq - session.replying
+    fold_to = max(
+        session.cursor, min(settled - settings.WINDOW_MESSAGES, session.cursor + BATCH_MESSAGES)
+    )
+    derive_to = max(session.derived_seq, min(settled, session.derived_seq + BATCH_MESSAGES))
+    _, fallen = _read(customer, session, session.cursor, fold_to)
+    messages, fresh = _read(customer, session, session.derived_seq, derive_to)
+    summary = summary_of(customer, session)
+
+    news = _after(fresh, session.derived_seq) if customer.memory_on else ()
+    backlog = Backlog(
+        summary=summary,
+        fallen=_after(fallen, session.cursor),
+        summary_cap=settings.SUMMARY_TOKENS,
+        fresh=news,
+        preceding=next((line for line in fresh if line.seq == session.derived_seq), None),
+        known=() if engines.is_builtin(model) else _known_facts(customer, news),
+    )
+    remembered = _engine(customer, model).remember(backlog)
+    engines.spend_tokens(customer.site_id, remembered.tokens)
+    ledger = _take_claims(customer, remembered, messages, fresh)
+
+    with writing(customer.id) as locked:
+        now = Session.objects.get(id=session.id)
+        if _version(locked, now) != _version(customer, session):
+            return
+        if remembered.summary != summary:
+            revise_summary(locked, now, remembered.summary)
+        now.cursor, now.derived_seq = fold_to, derive_to
+        if _caught_up(now):
+            # If a turn under way never ends, its message is due when its lease runs out.
+            now.upkeep_due_at = now.lease_until if now.replying else None
+        now.save(update_fields=["cursor", "derived_seq", "summary_id", "upkeep_due_at"])
+        if ledger:
+            ledger.save(locked)
+            # A model's profile is left until its next refresh, unless it has become untrue.
+            if engines.is_builtin(model) or ledger.superseded_any or not locked.profile_id:
+                rebuild_profile(locked)
+        turns = sum(line.role == "visitor" for line in news)
+        if turns and not engines.is_builtin(model):
+            _schedule_profile(locked, turns)
+
+
+def _read(
+    customer: Customer, session: Session, after: int, last: int
+) -> tuple[list[Message], tuple[Line, ...]]:
+    """Read from one message earlier, since a secret may be the bare answer to a question."""
+    messages = messages_between(session, after, last) if last > after else []
+    return messages, without_secrets(lines_for_engines(customer, messages))
+
+
+def _after(lines: tuple[Line, ...], seq: int) -> tuple[Line, ...]:
+    return tuple(line for line in lines if line.seq > seq)
+
+
+def _known_facts(customer: Customer, fresh: tuple[Line, ...]) -> tuple[KnownFact, ...]:
+    said = " ".join(line.text for line in fresh if line.role == "visitor")
+    if not said:
+        return ()
+    return tuple(recall(customer, make_query(said, engines.embedder()), _KNOWN_FACTS, floor=False))
+
+
+def _take_claims(
+    customer: Customer, remembered: Remembered, messages: list[Message], lines: tuple[Line, ...]
+) -> Ledger | None:
+    if not remembered.claims:
+        return None
+    ledger = Ledger(customer)
+    by_seq = {message.seq: message for message in messages}
+    texts = {line.seq: line.text for line in lines}
+    for claim in remembered.claims:
+        source = by_seq[claim.seq]
+        ledger.take(
+            claim, Origin([source.id], str(source.session_id), texts.get(claim.seq - 1, ""))
+        )
+    return ledger
+
+
+def _version(customer: Customer, session: Session) -> tuple[object, ...]:
+    return customer.memory_version, session.cursor, session.derived_seq, session.summary_id
+
+
+def _caught_up(session: Session) -> bool:
+    settled = session.last_seq - session.replying
+    return session.derived_seq >= settled and session.cursor >= settled - settings.WINDOW_MESSAGES
+
+
+def _schedule_profile(customer: Customer, turns: int) -> None:
+    customer.turns_since_profile += turns
+    soon = customer.turns_since_profile >= PROFILE_EVERY_TURNS
+    customer.profile_due_at = timezone.now() + (timedelta() if soon else QUIET_AFTER)
+    customer.save(update_fields=["turns_since_profile", "profile_due_at"])
+
+
+def _refresh_profile(customer: Customer, model: ModelChoice) -> None:
+    session = Session.objects.filter(customer=customer).latest("updated_at")
+    start = max(0, session.last_seq - _PROFILE_MESSAGES)
+    _, recent = _read(customer, session, start, session.last_seq)
+    engine = _engine(customer, model)
+    profile = engine.write_profile(prominent_facts(customer), _after(recent, start))
+    engines.spend_tokens(customer.site_id, profile.tokens)
+    with writing(customer.id) as locked:
+        if locked.memory_version == customer.memory_version:
+            revise_profile(locked, profile.text)
+            locked.turns_since_profile, locked.profile_due_at = 0, None
+            locked.save(update_fields=["turns_since_profile", "profile_due_at"])
+
+
+def _embed_again(customer: Customer, block_id: UUID) -> None:
+    ledger = Ledger(customer)
+    ledger.rebuild_block(block_id)
+    with writing(customer.id) as locked:
+        if locked.memory_version == customer.memory_version:
+            ledger.save(locked)
+
+
+def _engine(customer: Customer, model: ModelChoice) -> Engine:
+    if not engines.is_builtin(model):
+        with writing(customer.id) as locked:
+            note_recipients(locked, engines.as_recipient(model))
+    return engine_for(model, engines.embedder())
+
+
+@contextmanager
+def _claim(customer: Customer, model: ModelChoice) -> Iterator[bool]:
+    """One worker a customer keeps facts in order, and pays for each model call once."""
+    now = timezone.now()
+    until = now + (_BUILTIN_CLAIM if engines.is_builtin(model) else _MODEL_CLAIM)
+    row = Customer.objects.filter(id=customer.id)
+    free = Q(upkeep_claimed_until=None) | Q(upkeep_claimed_until__lte=now)
+    claimed = row.filter(free).update(upkeep_claimed_until=until) == 1
+    yield claimed
+    # Not reached after a failure: the claim's end is then the pause before the next try.
+    if claimed:
+        row.filter(upkeep_claimed_until=until).update(upkeep_claimed_until=None)
+
+
+def _due_sessions() -> QuerySet[Session]:
+    return Session.objects.filter(upkeep_due_at__lte=timezone.now())
+
+
+def _profile_is_due(customer: Customer) -> bool:
+    return customer.profile_due_at is not None and customer.profile_due_at <= timezone.now()
+
+
+def _stale_blocks() -> QuerySet[IndexBlock]:
+    embedder = engines.embedder()
+    if embedder is None:
+        return IndexBlock.objects.none()
+    # Two ranges can use the index, where "not equal" would read the table.
+    return IndexBlock.objects.filter(
+        Q(embedded_with__lt=embedder.name) | Q(embedded_with__gt=embedder.name)
+    )

@@ -1,0 +1,131 @@
+"""The real product in a process of its own: `tsuzuki serve`, and its other commands."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+import httpx2
+import jwt
+import pytest
+
+from tests.support.api import Api, eventually
+from tests.support.needs import ROOT
+
+
+@dataclass
+class ServedSite:
+    id: str
+    api: Api
+    api_key: str
+    identity_secret: str
+
+    def identity(self, customer, seconds=600, **claims):
+        """A JWT, as the site's backend would sign it."""
+        claims = {"sub": customer, "exp": int(time.time()) + seconds, **claims}
+        return jwt.encode(claims, self.identity_secret, "HS256")
+
+
+class Server:
+    """Its data is in `folder/data`, and all that it prints in `folder/log`."""
+
+    def __init__(self, folder, program=(sys.executable, str(ROOT / "manage.py")), **environment):
+        self.folder, self.data, self.program = folder, folder / "data", program
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TSUZUKI_")}
+        self.environment = {**inherited, "TSUZUKI_DATA_DIR": str(self.data), **environment}
+        self.process, self.port = None, 0
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def start(self, *arguments):
+        """On the port that it had before, if it ran before."""
+        with (self.folder / "log").open("a") as log:
+            logged = log.tell()
+            self.process = subprocess.Popen(
+                [*self.program, "serve", "--port", str(self.port), *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=self.environment,
+                cwd=self.folder,
+            )
+
+        def announced():
+            assert self.process.poll() is None, self.log
+            return re.search(r":(\d+)/console/", self.log[logged:])
+
+        self.port = self.port or int(eventually(announced, 180).group(1))
+        eventually(announced, 180)
+        assert httpx2.get(f"{self.url}/healthz", timeout=120, trust_env=False).is_success
+        return self
+
+    def stop(self, kill=False):
+        if self.process and self.process.poll() is None:
+            self.process.kill() if kill else self.process.terminate()
+            self.process.wait(60)
+
+    def command(self, *arguments, stdin="", **environment):
+        return subprocess.run(
+            [*self.program, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            env={**self.environment, **environment},
+            cwd=self.folder,
+            timeout=180,
+        )
+
+    def json_of(self, *arguments, **options):
+        done = self.command(*arguments, **options)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    def create_site(self, origins=(), name="Test shop", **settings):
+        flags = [part for origin in origins for part in ("--origin", origin)]
+        made = self.json_of("create_site", name, *flags)
+        api = Api(self.url, made["api_key"])
+        if settings:
+            api.configure(**settings)
+        return ServedSite(made["site"], api, made["api_key"], made["identity_secret"])
+
+    def create_admin(self, email="owner@example.com"):
+        return self.json_of("create_admin", email)
+
+    def bytes_on_disk(self):
+        return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """Shared, so a test makes a site of its own. A site's model replies, and does no upkeep."""
+    shared = Server(
+        tmp_path_factory.mktemp("server"),
+        TSUZUKI_MEMORY_MODEL="builtin",
+        TSUZUKI_TRUSTED_PROXIES="127.0.0.1",
+        TSUZUKI_ALLOWED_PRIVATE_HOSTS="127.0.0.1",
+    )
+    yield shared.start()
+    shared.stop()
+
+
+@pytest.fixture
+def new_server(tmp_path_factory):
+    """Makes servers that aren't started yet, and stops them afterwards."""
+    made = []
+
+    def make(**options):
+        made.append(Server(tmp_path_factory.mktemp("server"), **options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.stop(kill=True)

@@ -1,0 +1,1 @@
+"""A small shop's page, with the widget and its knowledge."""

@@ -1,0 +1,120 @@
+"""Reading settings from the environment or a `.env` file. A bad value is refused by name."""
+
+import hmac
+import ipaddress
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from django.core.exceptions import ImproperlyConfigured
+from dotenv import load_dotenv
+
+from inference.embedding import DEFAULT_MODEL
+from inference.engines import ModelChoice, check_choice
+from memory.site_settings import normal_origin
+
+_MASTER_KEY_CHARACTERS = 32
+_T = TypeVar("_T")
+
+
+def load_env_file() -> None:
+    """The environment wins over the file."""
+    try:
+        load_dotenv(".env", interpolate=False, encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ImproperlyConfigured(".env must be saved as UTF-8.") from None
+
+
+def setting(name: str, parse: Callable[[str], _T], default: _T) -> _T:
+    """A variable that is set but empty counts as not set."""
+    text = os.environ.get(name, "").strip()
+    try:
+        return parse(text) if text else default
+    except ValueError as error:
+        raise ImproperlyConfigured(f"{name}: {error}") from None
+
+
+def number(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isascii() and text.isdigit() and least <= int(text) <= most):
+            raise ValueError(f"{text!r} isn't a whole number from {least} to {most}.")
+        return int(text)
+
+    return parse
+
+
+def listed(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def data_dir() -> Path:
+    def folder(text: str) -> Path:
+        path = Path(text).expanduser()
+        if path.exists() and not path.is_dir():
+            raise ValueError(f"{path} isn't a folder.")
+        return path
+
+    return setting("TSUZUKI_DATA_DIR", folder, Path("tsuzuki-data")).resolve()
+
+
+def master_keys(text: str) -> list[str]:
+    if any(len(key) < _MASTER_KEY_CHARACTERS for key in listed(text)) or not listed(text):
+        raise ValueError(
+            f"each master key needs at least {_MASTER_KEY_CHARACTERS} random characters. "
+            "`openssl rand -base64 32` makes one."
+        )
+    return listed(text)
+
+
+def public_url(text: str) -> str:
+    if text.rstrip("/").count("/") > 2:
+        raise ValueError("it can't have a path. Give Tsuzuki a host name of its own.")
+    return normal_origin(text)
+
+
+def networks(text: str) -> list[str]:
+    return [str(ipaddress.ip_network(each, strict=False)) for each in listed(text)]
+
+
+def model(url: str) -> Callable[[str], str]:
+    def parse(name: str) -> str:
+        try:
+            check_choice(ModelChoice(name, url))
+        except ValueError as error:
+            hint = " The URL is TSUZUKI_MODEL_URL." if "URL" in str(error) else ""
+            raise ValueError(f"{error}{hint}") from None
+        return name
+
+    return parse
+
+
+def embedding_model() -> str | None:
+    def parse(text: str) -> str | None:
+        if text.lower() == "none":
+            return None
+        if Path(text).expanduser().is_dir():
+            return str(Path(text).expanduser().resolve())
+        if text.count("/") != 1 or text.startswith(("/", ".", "~")):
+            raise ValueError(f"{text!r} isn't a folder, a hub name such as OWNER/MODEL, or none.")
+        return text
+
+    return setting("TSUZUKI_EMBEDDING_MODEL", parse, DEFAULT_MODEL)
+
+
+def django_secret(folder: Path, given_master_keys: list[str]) -> str:
+    """It signs staff logins and nothing that is stored, so losing it only signs staff out."""
+    if given_master_keys:
+        # One-way, and the same in every process that shares the master key.
+        return hmac.digest(given_master_keys[0].encode(), b"tsuzuki django", "sha256").hex()
+    path, secret = folder / "secret.key", secrets.token_urlsafe(48)
+    with (
+        suppress(OSError),
+        open(path, "x", opener=lambda p, flags: os.open(p, flags, 0o600)) as file,
+    ):
+        file.write(secret)
+    with suppress(OSError):
+        secret = path.read_text().strip() or secret
+    return secret

@@ -1,0 +1,72 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.core.management import CommandError
+
+from chat.knowledge.readers import EXTENSIONS, MAX_FILE_BYTES
+from chat.knowledge.store import KnowledgeCounts, crawl_source, help_site, import_file
+from memory.decoding import UnreadableFile
+from memory.models import Site
+from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site, progress_of
+
+
+class Command(TsuzukiCommand):
+    help = "Import files, folders or a help site as knowledge. The same name again replaces."
+
+    def add_arguments(self, parser: Any) -> None:
+        parser.add_argument("sources", nargs="+", metavar="PATH_OR_URL")
+        add_site_option(parser)
+
+    def handle(self, *args: Any, sources: list[str], site: str | None, **options: Any) -> None:
+        picked, imported, refused = pick_site(site), {}, []
+        for name, path in dict(_named(sources)).items():
+            try:
+                imported[name] = asdict(_import(picked, name, path))
+            except UnreadableFile as error:
+                refused.append(str(error))
+            except OSError as error:
+                refused.append(f"{path}: {error.strerror}.")
+        self.print_json(imported)
+        if refused:
+            raise CommandError("\n".join(refused))
+
+
+def _named(sources: list[str]) -> Iterator[tuple[str, Path | None]]:
+    """A file goes by its name, and one in a folder by its path from that folder on."""
+    names: dict[str, Path] = {}
+    for source in sources:
+        if "://" in source:
+            yield source, None
+            continue
+        path = Path(source).resolve()
+        files = _files_in(path) if path.is_dir() else [path]
+        if not files:
+            raise CommandError(f"{source} holds no file of these kinds: {', '.join(EXTENSIONS)}.")
+        for file in files:
+            name = file.relative_to(path.parent).as_posix()
+            if names.setdefault(name, file) != file:
+                raise CommandError(
+                    f"{file} would replace {names[name]}. Name their folders instead."
+                )
+            yield name, file
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.is_file()
+        and path.suffix.lower() in EXTENSIONS
+        # Hidden files, and those that Excel keeps beside an open workbook.
+        and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    )
+
+
+def _import(site: Site, name: str, path: Path | None) -> KnowledgeCounts:
+    if path is None:
+        return crawl_source(help_site(site_id=site.id, url=name), progress_of("Pages read"))
+    with path.open("rb") as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    return import_file(site_id=site.id, filename=name, data=data, progress=progress_of(name))

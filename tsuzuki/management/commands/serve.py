@@ -1,0 +1,101 @@
+import secrets
+import socket
+from contextlib import suppress
+from typing import Any
+
+import uvicorn
+from django.conf import settings
+from django.core.management import CommandError
+
+from chat.knowledge.search import index_of
+from console.accounts import create_admin, has_admin
+from inference.engines import engine_for
+from memory import engines
+from memory.erasure import find_restored_rows
+from memory.models import Site
+from tsuzuki.body_limits import MAX_MESSAGE_BYTES
+from tsuzuki.demo.shop import set_up_shop
+from tsuzuki.management.base import TsuzukiCommand
+
+_DEMO_ADMIN = "admin@example.com"
+_EVERY_ADDRESS = ("0.0.0.0", "::")
+
+
+class Command(TsuzukiCommand):
+    help = "Set up what is missing, then serve the widget, the console and the API."
+    starts_installation = True
+
+    def add_arguments(self, parser: Any) -> None:
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, default=8000, help="0 picks a free one.")
+        parser.add_argument("--demo", action="store_true", help="Serve a sample shop too.")
+
+    def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
+        listener = _listen(host, port)
+        port = listener.getsockname()[1]
+        name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
+        url = settings.PUBLIC_URL or f"http://{name}:{port}"
+        settings.ALLOWED_HOSTS.append(name)
+        settings.DEMO = demo
+
+        find_restored_rows()
+        if demo:
+            set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
+        _warm_up()
+        self._introduce(url, demo)
+
+        from tsuzuki.asgi import SHUTDOWN_SECONDS, application
+
+        config = uvicorn.Config(
+            application,
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=bool(settings.TRUSTED_PROXIES),
+            forwarded_allow_ips=settings.TRUSTED_PROXIES,
+            ws_max_size=MAX_MESSAGE_BYTES,
+            # Its buffers would be most of what an idle socket costs.
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        with suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([listener])
+
+    def _introduce(self, url: str, demo: bool) -> None:
+        lines = [f"Tsuzuki is serving. Its data is in {settings.DATA_DIR}.", ""]
+        if demo:
+            lines.append(f"  Demo shop  {url}/demo/")
+        lines.append(f"  Console    {url}/console/")
+        if demo and not has_admin():
+            password = secrets.token_urlsafe(12)
+            create_admin(email=_DEMO_ADMIN, password=password)
+            lines += [f"  Email      {_DEMO_ADMIN}", f"  Password   {password}", ""]
+            lines.append("The password is shown only now. `create_admin EMAIL` resets it.")
+        elif not has_admin():
+            lines += ["", "There is no admin yet. `create_admin EMAIL` makes one."]
+        self.stdout.write("\n".join(lines) + "\n\n")
+        self.stdout.flush()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        message = f"Can't listen on {host} port {port}: {error}. Try another --host or --port."
+        raise CommandError(message) from None
+    # Accepted sockets inherit it. Without it, small frames wait 40 ms for one another.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _warm_up() -> None:
+    """Load models, SDKs and indexes now, so that the first visitor doesn't wait for them."""
+    embedder = engines.embedder()
+    for site in Site.objects.all():
+        index_of(site)
+        for model in {engines.reply_model(site), engines.upkeep_model(site)}:
+            # A site whose key has gone is answered by the built-in engine, and staff see why.
+            with suppress(ValueError):
+                engine_for(model, embedder)

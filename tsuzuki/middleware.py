@@ -1,0 +1,39 @@
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from django.core.exceptions import DisallowedHost
+from django.http import HttpRequest, HttpResponseBase
+from django.utils.decorators import async_only_middleware
+
+from chat.api.routes import error_response
+from memory.errors import Problem
+
+_Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
+
+logger = logging.getLogger("tsuzuki.requests")
+
+
+@async_only_middleware
+def log_and_check_host(get_response: _Handler) -> _Handler:
+    async def handle(request: HttpRequest) -> HttpResponseBase:
+        # A load balancer asks by address, and too often to log.
+        if request.path == "/healthz":
+            return await get_response(request)
+        try:
+            request.get_host()
+        except DisallowedHost:
+            message = "Tsuzuki doesn't know this host name. Set TSUZUKI_PUBLIC_URL to its address."
+            return error_response(Problem("bad_request", message))
+        started = time.monotonic()
+        response = await get_response(request)
+        if response.status_code == 405 and request.path.startswith("/api/"):
+            allowed = response.get("Allow", "")
+            response = error_response(Problem("method_not_allowed", f"This route takes {allowed}."))
+            response["Allow"] = allowed
+        route = f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
+        milliseconds = (time.monotonic() - started) * 1000
+        logger.info("%s %s %d %.0f ms", request.method, route, response.status_code, milliseconds)
+        return response
+
+    return handle

@@ -1,0 +1,122 @@
+"""Django's settings. Those that an operator can change are in docs/settings.md."""
+
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from django.http.request import split_domain_port
+
+from console.settings import *  # noqa: F403
+from console.settings import CONSOLE_CONTEXT_PROCESSORS, CONSOLE_MIDDLEWARE
+from tsuzuki import environment as env
+from tsuzuki.body_limits import MAX_UPLOAD_BYTES
+
+django_stubs_ext.monkeypatch()
+env.load_env_file()
+
+DATA_DIR = env.data_dir()
+MASTER_KEYS: list[str] = env.setting("TSUZUKI_MASTER_KEY", env.master_keys, [])
+MASTER_KEY_FILE = DATA_DIR / "master.key"
+SECRET_KEY = env.django_secret(DATA_DIR, MASTER_KEYS)
+
+MODEL_URL = env.setting("TSUZUKI_MODEL_URL", str, "")
+MODEL = env.setting("TSUZUKI_MODEL", env.model(MODEL_URL), "builtin")
+# The URL belongs to one provider: the model's, or the memory model's if that is the only one.
+_url_owner = MODEL if MODEL != "builtin" else env.setting("TSUZUKI_MEMORY_MODEL", str, "")
+PROVIDER_URLS = {_url_owner.partition(":")[0]: MODEL_URL}
+MEMORY_MODEL = env.setting(
+    "TSUZUKI_MEMORY_MODEL",
+    lambda name: env.model(PROVIDER_URLS.get(name.partition(":")[0], ""))(name),
+    "",
+)
+EMBEDDING_MODEL = env.embedding_model()
+CONTEXT_TOKENS = env.setting("TSUZUKI_CONTEXT_TOKENS", env.number(1000, 10_000_000), 0)
+WINDOW_MESSAGES = env.setting("TSUZUKI_WINDOW_MESSAGES", env.number(2, 200), 12)
+SUMMARY_TOKENS = env.setting("TSUZUKI_SUMMARY_TOKENS", env.number(50, 10_000), 400)
+ALLOWED_PRIVATE_HOSTS: list[str] = env.setting("TSUZUKI_ALLOWED_PRIVATE_HOSTS", env.listed, [])
+
+PUBLIC_URL = env.setting("TSUZUKI_PUBLIC_URL", env.public_url, "")
+TRUSTED_PROXIES: list[str] = env.setting("TSUZUKI_TRUSTED_PROXIES", env.networks, [])
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
+SECURE_HSTS_SECONDS = 365 * 86_400 if SESSION_COOKIE_SECURE else 0
+
+
+def _sqlite(name: str, *, synchronous: str) -> dict[str, Any]:
+    pragmas = f"PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA synchronous={synchronous}"
+    options = {"init_command": pragmas, "transaction_mode": "IMMEDIATE", "timeout": 20}
+    return {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / name, "OPTIONS": options}
+
+
+DATABASES = {
+    "default": _sqlite("content.sqlite3", synchronous="NORMAL"),
+    # A key must be on disk before what it seals, even if the power fails.
+    "keys": _sqlite("keys.sqlite3", synchronous="FULL"),
+}
+DATABASE_ROUTERS = ["memory.keys.router.KeyDatabaseRouter"]
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+CHANNEL_LAYERS = {"default": {"BACKEND": "chat.broadcasts.InProcessLayer"}}
+RATE_LIMIT_STORAGE = "memory://"
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django_htmx",
+    "axes",
+    "memory.keys",
+    "memory",
+    "chat",
+    "console",
+    "tsuzuki",
+]
+MIDDLEWARE = [
+    "tsuzuki.middleware.log_and_check_host",
+    "django.middleware.security.SecurityMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    *CONSOLE_MIDDLEWARE,
+]
+ROOT_URLCONF = "tsuzuki.urls"
+# Set by `serve --demo`.
+DEMO = False
+
+# In a wheel these two are inside the package; in a checkout they are beside it.
+_package = Path(__file__).parent
+_assets = _package if (_package / "templates").is_dir() else _package.parent
+STATIC_FOLDER = _assets / "static"
+STATIC_URL = "/static/"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_assets / "templates"],
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                *CONSOLE_CONTEXT_PROCESSORS,
+            ]
+        },
+    }
+]
+
+TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("ja", "日本語")]
+
+# Django writes a larger body to a temporary file. The server refuses one before that.
+FILE_UPLOAD_MAX_MEMORY_SIZE = DATA_UPLOAD_MAX_MEMORY_SIZE = MAX_UPLOAD_BYTES + 1
+FILE_UPLOAD_HANDLERS = ["django.core.files.uploadhandler.MemoryFileUploadHandler"]
+
+LOGGING_CONFIG = "tsuzuki.logs.configure"
+LOGGING = {"level": "INFO"}

@@ -1,0 +1,44 @@
+from django.db import DatabaseError
+from django.http import HttpRequest, HttpResponse
+from django.urls import include, path
+from django.views import defaults
+from django.views.generic import RedirectView
+
+from chat.api.routes import api, error_response
+from chat.threads import in_thread
+from chat.widget import views as widget
+from memory.errors import NotFound
+from memory.keys.models import KeyDatabase
+from memory.models import Installation
+from tsuzuki.demo.shop import shop_page
+
+
+async def healthz(request: HttpRequest) -> HttpResponse:
+    try:
+        ready = await in_thread(
+            lambda: Installation.objects.exists() and KeyDatabase.objects.exists()
+        )
+    except DatabaseError:
+        ready = False
+    text, status = ("ok\n", 200) if ready else ("A database can't be reached.\n", 503)
+    return HttpResponse(text, "text/plain", status)
+
+
+def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return error_response(NotFound("route"))
+    return defaults.page_not_found(request, exception)
+
+
+urlpatterns = [
+    path("healthz", healthz),
+    path("widget.js", widget.asset, {"name": "loader.js"}),
+    path("widget/config", widget.config),
+    path("widget/<path:name>", widget.asset),
+    path("api/v1/", api.urls),
+    path("console/", include("console.urls")),
+    path("demo/", shop_page),
+    path("", RedirectView.as_view(url="/console/")),
+    path("console", RedirectView.as_view(url="/console/")),
+    path("demo", RedirectView.as_view(url="/demo/")),
+]

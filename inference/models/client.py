@@ -132,6 +132,7 @@ class Client:
     async def _attempt(
         self, exchange: Exchange, left_out: frozenset[str], visible: VisibleText, listener: Listener
     ) -> Answer | Fault:
+        stream = None
         try:
             async with (
                 closing_responses(),
@@ -149,11 +150,14 @@ class Client:
                         listener(item)
                     if len(visible.text) > _MOST_CHARACTERS:
                         return Fault("cut", "wrote far past the output limit.")
-            response = stream.get()
         except Exception as error:  # A stray server's output can make an SDK raise anything.
             return fault_of_error(error, self._key)
+        finally:
+            # A response that broke off is paid for too.
+            if stream is not None:
+                response = stream.get()
+                self._count(exchange, response)
         self._seen_reasoning |= visible.reasoned or bool(response.thinking)
-        self._count(exchange, response)
         if fault := fault_of_response(response):
             return fault
         for item in visible.finish():

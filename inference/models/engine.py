@@ -56,8 +56,10 @@ class ModelEngine:
             summary = self._stand_in.remember(replace(backlog, fresh=())).summary
         if unread:
             log.info("%s wrote no usable facts for %d messages", self.name, len(unread))
-            derived = self._stand_in.remember(replace(backlog, fallen=())).claims
-            claims += [claim for claim in derived if claim.seq in unread]
+        # A model may judge that a message has no facts, but not lose a name or an order number.
+        read = {claim.seq for claim in claims}
+        derived = self._stand_in.remember(replace(backlog, fallen=())).claims
+        claims += [c for c in derived if c.seq in unread or (c.topic and c.seq not in read)]
         return Remembered(summary, tuple(sorted(claims, key=lambda claim: claim.seq)), tokens)
 
     def write_profile(self, facts: Sequence[KnownFact], recent: Sequence[Line]) -> Profile:

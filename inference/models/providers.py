@@ -40,10 +40,17 @@ def _openai(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:
     from pydantic_ai.models.openai import OpenAIResponsesModel
     from pydantic_ai.providers.openai import OpenAIProvider
 
+    class TypedMessages(OpenAIResponsesModel):
+        """To OpenAI a message's `type` is optional. llama.cpp rejects the agent's without it."""
+
+        async def _map_messages(self, *args: Any, **options: Any) -> Any:
+            instructions, items = await super()._map_messages(*args, **options)
+            return instructions, [{"type": "message", **i} if "role" in i else i for i in items]
+
     provider = OpenAIProvider(openai_client=_openai_sdk(url, key, http))
     # The diagnostics would send the id of the last response.
     settings = {"openai_store": False, "openai_prompt_cache_diagnostics": False}
-    return Connection(OpenAIResponsesModel(model, provider=provider), settings)
+    return Connection(TypedMessages(model, provider=provider), settings)
 
 
 def _compatible(model: str, url: str, key: str, http: AnyLoopClient) -> Connection:

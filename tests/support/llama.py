@@ -11,7 +11,6 @@ import pytest
 
 from tests.support.needs import missing
 
-CONTEXT_TOKENS = 4096
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tsuzuki-ci"
 _SERVER = _CACHE / "llama/bin/llama-server"
 _MODEL = _CACHE / "SmolLM2-135M-Instruct.gguf"
@@ -23,9 +22,9 @@ def llama_url():
         missing("llama-server or its model isn't installed: run .ci/install-llama")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --ctx-size {CONTEXT_TOKENS} --parallel 1 --threads 1"
-    # So small a model can ramble up to the output limit. Favouring its end token keeps it short.
-    sampling = "--temp 0 --repeat-penalty 1.2 --logit-bias 2+4"
+    options = f"--host 127.0.0.1 --port {port} --ctx-size 4096 --parallel 1 --threads 1"
+    # So small a model rambles. Stop words keep its prose and its JSON short.
+    sampling = "--temp 0 --repeat-penalty 1.2 --reverse-prompt . --reverse-prompt ]"
     command = [_SERVER, "--model", _MODEL, *options.split(), *sampling.split()]
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:

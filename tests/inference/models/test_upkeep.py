@@ -197,6 +197,22 @@ def test_a_bad_fact_does_not_cost_another_messages_good_one(engine, model_server
     assert [(c.value, c.replaces) for c in claims] == [("ghent", "id-of-home"), ("sesame", None)]
 
 
+def test_a_model_that_finds_no_facts_is_believed_except_about_plain_details(engine, model_server):
+    backlog = replace(
+        BACKLOG, fresh=(*FRESH, Line(17, "visitor", "I usually cycle to work.", NOON))
+    )
+    model_server.will(says(output(facts=[])))
+
+    assert [claim.seq for claim in BUILTIN.remember(backlog).claims] == [15, 17]
+    assert [claim.value for claim in engine().remember(backlog).claims] == ["ghent"]
+
+
+def test_a_call_that_broke_off_still_counts_its_tokens(engine, model_server):
+    model_server.will(says(output(), cut=True), as_json({}, 401))
+
+    assert engine().remember(BACKLOG).tokens > count_tokens(data_sent(model_server) + output())
+
+
 @pytest.mark.parametrize("number", [0, -1, 3])
 def test_replacing_a_fact_that_was_not_shown_replaces_nothing(engine, model_server, number):
     model_server.will(says(output(facts=[FACT | {"replaces": number}])))

@@ -19,7 +19,7 @@ _MARKS = {
 _SAMPLE_BYTES = 16_384
 _NOT_PLAIN_ASCII = re.compile(rb"[^\t\n\r -~]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
-# What a wrong reading looks like: symbols that nobody types, long runs of accents, and UTF-8's pairs.
+# A wrong reading shows symbols that nobody types, long runs of accents, or UTF-8's pairs.
 _ODD_IN_WESTERN = re.compile(r"[‚ƒ†‡ˆ‰˜¤¦¨¬¯¸]|[^\x00-\x7f](?=[^\x00-\x7f]{2})|[ÂÃ][\xa0-\xbf]")
 # A Western accent or quotation mark turns into one kanji or half-width kana among Latin letters.
 _ODD_IN_JAPANESE = re.compile(

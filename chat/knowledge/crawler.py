@@ -1,33 +1,247 @@
-"""A help site, read politely from one of its pages."""
+"""A help site, read politely from one of its pages or from its sitemap."""
 
-import asyncio
+import re
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
+from email.message import Message
+from pathlib import PurePosixPath
 
-from chat.knowledge.readers import MAX_FILE_BYTES, Section, read_document
-from chat.outbound import FetchError, fetch
+import httpx2
+
+from chat.knowledge.polite import AGENT, MustStop, PoliteClient
+from chat.knowledge.readers import Section, read_document
+from chat.knowledge.readers.html import Page, read_page
+from chat.knowledge.readers.html_outline import absolute_url
+from chat.knowledge.readers.passages import clean
+from chat.knowledge.sitemaps import read_sitemap
+from chat.outbound import Fetched, FetchError
 from memory.decoding import UnreadableFile
+
+_MAX_PAGES = 2000
+_MAX_QUEUE = 50_000
+_MAX_CHARACTERS = 50_000_000
+_MAX_HTML_BYTES = 5 * 1024 * 1024
+_MAX_FAILURES_IN_A_ROW = 10
+
+_TRACKING = re.compile(
+    r"(?i)(utm_\w+|(fb|g|d|y|ms|tw)cl?k?id|mc_[ce]id|_ga|_gl|_hs\w+|ref|phpsessid)(=|$)"
+)
+_ASSET = re.compile(
+    r"(?i)\.(avif|css|csv|dmg|docx?|exe|gif|ico|jpe?g|js|json|mov|mp[34]|png|pptx?|rss|svg|tar"
+    r"|ttf|web[mp]|woff2?|xlsx?|zip)$"
+)
+_DOCUMENTS = {"application/pdf": ".pdf", "text/markdown": ".md", "text/plain": ".txt"}
 
 
 @dataclass
 class Crawl:
     pages: dict[str, list[Section]] = field(default_factory=dict)
-    failed: dict[str, str] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)  # For a passing reason.
+    # If false, a page's absence says nothing: the crawl may not have got as far as its link.
     complete: bool = True
 
 
 def crawl(
     url: str, *, allowed_hosts: Collection[str], progress: Callable[[int], None] | None = None
 ) -> Crawl:
+    """Blocks until done. `progress` is given the count of pages read, after each."""
     try:
-        page = asyncio.run(
-            fetch(url, allowed_hosts=allowed_hosts, max_bytes=MAX_FILE_BYTES, seconds=30)
-        )
-    except FetchError as error:
-        raise UnreadableFile(f"{url}: {error}") from None
-    if page.status != 200:
-        raise UnreadableFile(f"{url}: The server answered {page.status}.")
-    sections = [replace(found, url=url) for found in read_document("page.html", page.body)]
-    if progress:
-        progress(1)
-    return Crawl({url: sections})
+        return _Crawler(url, PoliteClient(allowed_hosts), progress).run()
+    except (UnreadableFile, FetchError) as error:
+        raise UnreadableFile(f"{clean(url)}: {error}") from None
+
+
+class _Crawler:
+    def __init__(
+        self, url: str, client: PoliteClient, progress: Callable[[int], None] | None
+    ) -> None:
+        self._start, self._client, self._progress = _normalised(url), client, progress
+        self._result = Crawl()
+        self._queue: deque[str] = deque()
+        self._seen: set[str] = set()
+        self._contents: set[tuple[tuple[str, str], ...]] = set()
+        self._aliases: dict[str, Page] = {}
+        self._sitemaps: set[str] = set()
+        self._follows_links = True
+        self._folder = "/"
+        self._characters = 0
+
+    def run(self) -> Crawl:
+        self._read_start()
+        self._read_queue()
+        # Where a page's canonical address gave nothing, the page stands for itself.
+        for url, page in self._aliases.items():
+            canonical = _normalised(page.canonical)
+            if canonical not in self._result.failed and not self._repeats(page, canonical):
+                self._keep(url, page.sections)
+        if not self._result.pages:
+            causes = [f" {url}: {cause}" for url, cause in self._result.failed.items()]
+            raise UnreadableFile(
+                "No text was found. Pages that are marked noindex, or are drawn by JavaScript, "
+                "can't be read." + "".join(causes[:1])
+            )
+        return self._result
+
+    def _read_start(self) -> None:
+        """The site is where the start's redirects end: https, www, or a language's folder."""
+        if not self._start:
+            raise UnreadableFile("Give a full URL that starts with http:// or https://.")
+        asked = _folder_of(self._start)
+        for _ in range(6):
+            self._seen.add(self._start)
+            answer = self._client.get(self._start)
+            if not (target := _redirect_target(answer)):
+                reached = _folder_of(self._start)
+                self._folder = asked if reached.startswith(asked) else reached
+                return self._read(self._start, answer)
+            self._start = target
+        raise UnreadableFile("It redirects too many times.")
+
+    def _read_queue(self) -> None:
+        result = self._result
+        requests = failures = 0
+        while self._queue:
+            if (
+                len(result.pages) >= _MAX_PAGES
+                or requests >= _MAX_PAGES * 3
+                or self._characters >= _MAX_CHARACTERS
+                or failures >= _MAX_FAILURES_IN_A_ROW
+            ):
+                break
+            url, requests = self._queue.popleft(), requests + 1
+            is_retry = result.failed.pop(url, None) is not None
+            try:
+                self._read(url, self._client.get(url))
+                failures = 0
+            except UnreadableFile as error:
+                if url in self._sitemaps:
+                    result.failed[url] = str(error)
+            except FetchError as error:
+                result.failed[url] = str(error)
+                failures += not is_retry
+                if not is_retry or isinstance(error, MustStop):
+                    self._queue.append(url)
+                if isinstance(error, MustStop):
+                    break
+        # The pages of a sitemap that failed weren't reached, and mustn't be taken as gone.
+        if self._queue or self._sitemaps & result.failed.keys():
+            result.complete = False
+
+    def _read(self, url: str, answer: Fetched) -> None:
+        is_sitemap = url in self._sitemaps
+        if target := _redirect_target(answer):
+            return self._enqueue(target, is_sitemap=is_sitemap)
+        if (is_sitemap or url == self._start) and (sitemap := read_sitemap(answer.body)):
+            self._follows_links, self._folder = False, "/"
+            for listed in sitemap.urls:
+                self._enqueue(listed, is_sitemap=sitemap.is_index)
+            return None
+        if is_sitemap:
+            raise UnreadableFile("This isn't a sitemap.")
+
+        page = _page_of(url, answer)
+        robots = _robots_directives(page, answer)
+        if not robots & {"nofollow", "none"}:
+            for link in page.links:
+                if self._follows_links or _is_pdf(link):
+                    self._enqueue(link)
+        if not robots & {"noindex", "none"}:
+            canonical = _normalised(page.canonical)
+            if canonical != url and self._is_within(canonical):
+                self._aliases[url] = page
+                self._enqueue(canonical)
+            else:
+                self._keep(url, page.sections)
+        return None
+
+    def _repeats(self, page: Page, canonical: str) -> bool:
+        """Some sites name their home page as every page's canonical, so the label isn't enough."""
+        titles = {section.title for section in self._result.pages.get(canonical, [])}
+        return bool(page.sections) and page.sections[0].title in titles
+
+    def _keep(self, url: str, sections: list[Section]) -> None:
+        content = tuple((section.title, section.text) for section in sections)
+        if content and content not in self._contents:
+            self._contents.add(content)
+            self._characters += sum(len(section.text) for section in sections)
+            self._result.pages[url] = sections
+            if self._progress:
+                self._progress(len(self._result.pages))
+
+    def _enqueue(self, link: str, *, is_sitemap: bool = False) -> None:
+        url = _normalised(link)
+        if url in self._seen or not self._is_within(url):
+            return
+        if len(self._seen) >= _MAX_QUEUE:
+            self._result.complete = False
+            return
+        self._seen.add(url)
+        self._queue.append(url)
+        if is_sitemap:
+            self._sitemaps.add(url)
+
+    def _is_within(self, url: str) -> bool:
+        """A PDF may be anywhere on the host, since sites keep uploads in a folder of their own."""
+        parsed = httpx2.URL(url)
+        if parsed.netloc != httpx2.URL(self._start).netloc or _ASSET.search(parsed.path):
+            return False
+        return f"{parsed.path}/".startswith(self._folder) or _is_pdf(url)
+
+
+def _normalised(url: str) -> str:
+    """One spelling for each address, or nothing if it isn't a web address."""
+    try:
+        parsed = httpx2.URL(url.strip())
+        if parsed.scheme not in ("http", "https") or not parsed.host or len(url) > 2000:
+            return ""
+        path, _, query = parsed.raw_path.decode().partition("?")
+        query = "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))
+        kept = f"{path}?{query}" if query else path
+        return str(parsed.copy_with(raw_path=kept.encode(), fragment=None))
+    except (httpx2.InvalidURL, ValueError):
+        return ""
+
+
+def _folder_of(url: str) -> str:
+    """`/help/faq.html` is in `/help/`, and `/help` is taken to be that folder."""
+    folder, _, last = httpx2.URL(url).path.rpartition("/")
+    return f"{folder}/{last}/" if last and "." not in last else f"{folder}/"
+
+
+def _is_pdf(url: str) -> bool:
+    return re.split("[?#]", url)[0].lower().endswith(".pdf")
+
+
+def _redirect_target(answer: Fetched) -> str:
+    if not 300 <= answer.status < 400:
+        return ""
+    target = _normalised(absolute_url(answer.url, answer.headers.get("location", "")))
+    if not target:
+        raise UnreadableFile("It redirects to something that isn't a web address.")
+    return target
+
+
+def _robots_directives(page: Page, answer: Fetched) -> set[str]:
+    header = answer.headers.get("x-robots-tag", "").lower().replace(f"{AGENT.lower()}:", "")
+    # What follows another robot's name is meant for that robot.
+    ours = re.split(r"[\w-]{0,30}bot[\w-]{0,30}:", header)[0]
+    directives = f"{page.robots},{ours}".lower().split(",")
+    return {word for found in directives if ":" not in found for word in found.split()}
+
+
+def _page_of(url: str, answer: Fetched) -> Page:
+    header = Message()
+    header["content-type"] = answer.headers.get("content-type", "text/html")
+    kind = "application/pdf" if answer.body.startswith(b"%PDF-") else header.get_content_type()
+    address = httpx2.URL(url)
+    name = clean(PurePosixPath(address.path).name) or address.host
+    if kind in ("text/html", "application/xhtml+xml"):
+        if len(answer.body) > _MAX_HTML_BYTES:
+            raise UnreadableFile("The page is over 5 MB.")
+        return read_page(name, answer.body, url=url, charset=header.get_content_charset(""))
+    if kind not in _DOCUMENTS:
+        raise UnreadableFile(f"Its type, {kind}, can't be read.")
+    name = name if name.lower().endswith((_DOCUMENTS[kind], ".md")) else name + _DOCUMENTS[kind]
+    sections = [replace(section, url=url) for section in read_document(name, answer.body)]
+    return Page(sections, links=[], canonical="", robots="")

@@ -1,11 +1,152 @@
-"""HTML pages."""
+"""A web page: its content without the site's furniture, and what it tells a crawler.
 
-from chat.knowledge.readers.outline import markdown_outline
-from chat.knowledge.readers.passages import Section, clean, outline_sections
-from memory.decoding import decode_text
+Article extractors are tuned to long prose. They drop the questions of a FAQ, and short pages whole.
+So nothing goes here unless its markup, or its being all links, shows it to be furniture.
+"""
+
+from __future__ import annotations
+
+import codecs
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from chat.knowledge.readers.html_outline import (
+    absolute_url,
+    html_outline,
+    is_question,
+    parse_html,
+    text_of,
+)
+from chat.knowledge.readers.passages import Section, outline_sections
+from memory.decoding import decode_text, marked_encoding
+
+if TYPE_CHECKING:
+    from lxml.etree import _Element as Element
+
+_META_CHARSET = re.compile(rb"<meta[^>]{0,200}charset\s*=\s*[\"']?([\w-]+)", re.IGNORECASE)
+# Pages use these labels for the Windows supersets, and browsers read them so.
+_SUPERSETS = {"shift_jis": "cp932", "iso8859-1": "cp1252", "gb2312": "gb18030", "euc_kr": "cp949"}
+
+_FURNITURE_TAGS = ("nav", "footer", "dialog")
+_FURNITURE_ROLES = ("navigation", "contentinfo", "search", "dialog", "alertdialog", "menu")
+_FURNITURE_CLASS = re.compile(
+    r"(?<![a-z])(cookies?[-_]*(banner|bar|consent|notice|popup|law)|consent[-_]*banner|onetrust"
+    r"|cybotcookiebot|breadcrumbs?|pankuzu|topic[-_]?path|skip[-_]*(link|to|nav)|sr-only|headerlink"
+    r"|visually-?hidden|screen-reader-text|material-(icons|symbols)|pagination|page[-_]?top"
+    r"|article[-_]*(votes|meta|comments|relatives|subscribe)|(social|sns)[-_]*(share|links))",
+    re.IGNORECASE,
+)
+# Inside the content, the same names are given to an article's own heading and notes.
+_FRAME = re.compile(
+    r"(?i)((site|global|main|page|[lg])[-_]*)?"
+    r"(header|footer|nav(bar|i)?|side(bar)?|aside|banner|complementary|newsletter|copyright)"
+)
+
+
+@dataclass(frozen=True)
+class Page:
+    sections: list[Section]
+    links: list[str]
+    canonical: str
+    robots: str
 
 
 def read_html(name: str, data: bytes) -> list[Section]:
-    from markdownify import markdownify
+    return read_page(name, data).sections
 
-    return outline_sections(markdown_outline(clean(markdownify(decode_text(data)))), name)
+
+def read_page(name: str, data: bytes, *, url: str = "", charset: str = "") -> Page:
+    root = parse_html(_decode(data, charset))
+    base = next((absolute_url(url, tag.get("href", "")) for tag in root.iter("base")), url)
+    links = [
+        absolute_url(base, link.get("href") or link.get("src") or "")
+        for link in root.iter("a", "area", "frame")
+        if "nofollow" not in link.get("rel", "").lower()
+    ]
+    canonicals = [
+        absolute_url(base, link.get("href", ""))
+        for link in root.iter("link")
+        if link.get("rel", "").lower() == "canonical"
+    ]
+    robots = []
+    for meta in root.iter("meta"):
+        content = meta.get("content", "")
+        if meta.get("name", "").lower() in ("robots", "tsuzuki"):
+            robots.append(content)
+        elif meta.get("http-equiv", "").lower() == "refresh":
+            links.append(absolute_url(base, content.partition("=")[2].strip("'\" ")))
+    title = " ".join(root.findtext("head/title", "").split())
+    sections = outline_sections(html_outline(_content(root), base), title or name, url)
+    return Page(sections, links, "".join(canonicals[:1]), ",".join(robots))
+
+
+def _decode(data: bytes, charset: str) -> str:
+    """By the header's charset, else the meta tag's. A label that the bytes belie is passed over."""
+    declared = [found.decode() for found in _META_CHARSET.findall(data[:4096])]
+    is_utf8 = not data.isascii() and "\ufffd" not in data.decode(errors="replace")
+    for label in [] if is_utf8 or marked_encoding(data) else [charset, *declared]:
+        with suppress(LookupError, ValueError):
+            encoding = codecs.lookup(label).name
+            # Servers say Latin-1 by default, so a page that says otherwise knows better.
+            if encoding == "iso8859-1" and declared and label != declared[-1]:
+                continue
+            if (
+                "<" in (text := data.decode(_SUPERSETS.get(encoding, encoding)))
+                and "\0" not in text
+            ):
+                return text
+    return decode_text(data)
+
+
+def _content(root: Element) -> Element:
+    for unseen in list(root.iter("script", "style", "template", "svg", "rt", "rp")):
+        unseen.clear(keep_tail=True)
+    mains = [tag for tag in root.iter() if tag.tag == "main" or tag.get("role") == "main"]
+    content = max(filter(text_of, mains), key=lambda tag: len(text_of(tag)), default=root)
+    _prune(content, size=len(text_of(content)), inside=content is not root)
+    return content
+
+
+def _prune(parent: Element, *, size: int, inside: bool) -> None:
+    for element in parent:
+        if _is_furniture(element, size, inside) or _is_link_list(element):
+            element.clear(keep_tail=True)
+        else:
+            is_content = element.tag in ("article", "section", "details")
+            _prune(element, size=size, inside=inside or is_content)
+
+
+def _is_furniture(element: Element, size: int, inside: bool) -> bool:
+    if element.tag in _FURNITURE_TAGS or element.get("role") in _FURNITURE_ROLES:
+        return not _holds_title(element)
+    if element.get("aria-hidden") == "true" and element.tag in ("span", "i", "a"):
+        return True
+    # A section's id is made from its heading, which may be "Cookie consent".
+    own_id = element.get("id", "") if element.tag in ("div", "a", "p", "ul", "ol") else ""
+    names = [*element.get("class", "").split(), own_id]
+    if element.tag in ("html", "body"):
+        return False
+    if _FURNITURE_CLASS.search(" ".join(names)):
+        return not _holds_title(element)
+    if inside or not any(map(_FRAME.fullmatch, [*names, element.tag, element.get("role", "")])):
+        return False
+    return not _holds_title(element) and len(text_of(element)) < size * 0.8
+
+
+def _holds_title(element: Element) -> bool:
+    """An h1 that is a link is the site's logo."""
+    return any(text_of(title) and title.find(".//a") is None for title in element.iter("h1"))
+
+
+def _is_link_list(element: Element) -> bool:
+    """A menu, a table of contents or a list of related pages. A lead-in's list is content."""
+    if element.tag not in ("ul", "ol", "div", "td", "p", "table"):
+        return False
+    links = [link for link in element.iter("a") if link.get("href") and not is_question(link)]
+    linked = sum(len(text_of(link)) for link in links)
+    if len(links) < 3 or linked < len(text_of(element)) * 0.8 or _holds_title(element):
+        return False
+    before = element.getprevious()
+    return before is None or before.tag != "p" or not text_of(before).endswith((":", "："))

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from inference.tokens import clip_to_tokens, count_tokens
 from inference.words import sentences
 
+QUESTION_LEVEL = 7  # A FAQ's question ranks below every marked heading.
+
 _MAX_TOKENS = 300
 # Japanese counts two tokens a character, which would cut ordinary paragraphs in three.
 _ALWAYS_FITS_CHARACTERS = 450
@@ -28,6 +30,8 @@ class Section:
 
 @dataclass(frozen=True)
 class Heading:
+    """One without text only ends the sections at its level and below."""
+
     level: int
     text: str
 
@@ -37,23 +41,34 @@ def clean(text: str) -> str:
     return _INVISIBLE.sub("", _LINE_END.sub("\n", text))
 
 
+def could_be_heading(text: str) -> bool:
+    """Whether text that only looks like a heading also reads like one."""
+    is_one_short_line = 0 < len(text) <= 150 and "\n" not in text
+    return is_one_short_line and re.search(r"(?<!か)。$|[.,、]$", text) is None
+
+
 def outline_sections(parts: list[Heading | str], name: str, url: str = "") -> list[Section]:
     """A document's passages, each titled by the headings above it, or else by `name`."""
-    headings = [part for part in parts if isinstance(part, Heading)]
-    has_single_top = all(other.level > headings[0].level for other in headings[1:])
-    top = headings[0] if headings and has_single_top else None
-
+    top = _single_top([part for part in parts if isinstance(part, Heading) and part.text])
     path: list[Heading] = []
     groups: list[tuple[str, list[str]]] = [(name, [])]
     for part in parts:
         if isinstance(part, Heading):
-            path = [*(above for above in path if above.level < part.level), part]
+            path = [above for above in path if above.level < part.level]
+            path += [part] if part.text else []
             shown = [heading for heading in path if heading is not top] or path
             title = " › ".join(heading.text[:_MAX_HEADING_CHARACTERS] for heading in shown)
-            groups.append((title, []))
+            groups.append((title or name, []))
         else:
             groups[-1][1].append(part)
     return [Section(title, text, url) for title, blocks in groups for text in pack(blocks)]
+
+
+def _single_top(headings: list[Heading]) -> Heading | None:
+    """The heading that names the whole document: the only h1, or the first if it is above all."""
+    level = min((heading.level for heading in headings), default=0)
+    tops = [heading for heading in headings if heading.level == level]
+    return tops[0] if len(tops) == 1 and (level == 1 or tops[0] is headings[0]) else None
 
 
 def pack(blocks: Iterable[str]) -> Iterator[str]:

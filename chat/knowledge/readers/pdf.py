@@ -1,18 +1,187 @@
-"""PDF files."""
+"""PDF files. They hold placed text, so headings and paragraphs are told by size and spacing."""
 
+from __future__ import annotations
+
+import math
+import re
+import time
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
 from io import BytesIO
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
-from chat.knowledge.readers.passages import Section, clean, outline_sections
+from chat.knowledge.readers.passages import (
+    Heading,
+    Section,
+    clean,
+    could_be_heading,
+    outline_sections,
+)
 from memory.decoding import UnreadableFile
+
+if TYPE_CHECKING:
+    from pypdf import PageObject
+
+_MAX_PAGES = 2000
+_MAX_SECONDS = 120
+_MARGIN = 0.1  # Of the page's height.
+# Ligatures, and the look-alike radicals that fonts give for common kanji, would match no search.
+_GLYPH_VARIANTS = re.compile(r"[\u2f00-\u2fdf\ufb00-\ufb06]")
+_RADICALS = str.maketrans("⺟⺠⻁⻄⻑⻘⻝⻤⻨⻩⻫⻭⻯⻲", "母民虎西長青食鬼麦黄斉歯竜亀")
+_BULLET = re.compile(r"^[•●▪◦・\uf0a7\uf0b7] *")
+_LIST_ITEM = re.compile(r"- |\(?\d{1,2}[.)] |[①-⑳※]")
+_UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
+_GARBLED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
+
+
+@dataclass
+class _Line:
+    text: str
+    size: float
+    is_bold: bool
+    y: float
+    in_margin: bool
 
 
 def read_pdf(name: str, data: bytes) -> list[Section]:
+    pages = _read_pages(data)
+    lines = _without_running_heads(pages)
+    if not lines or (len(pages) > 2 and sum(map(bool, pages)) < len(pages) / 2):
+        raise UnreadableFile(
+            "This PDF looks scanned: its pages are pictures, without text. "
+            "Run it through text recognition (OCR) first."
+        )
+    text = "".join(line.text for line in lines)
+    if len(_GARBLED.findall(text)) > len(text) / 5:
+        raise UnreadableFile(
+            "This PDF's fonts don't say which characters they draw. Export it again."
+        )
+    return outline_sections(list(_outline(lines)), name)
+
+
+def _read_pages(data: bytes) -> list[list[_Line]]:
     from pypdf import PdfReader
 
+    if b"%PDF-" not in data[:1024]:
+        raise UnreadableFile("This isn't a PDF.")
+    deadline = time.monotonic() + _MAX_SECONDS
     try:
-        pages = [clean(page.extract_text()) for page in PdfReader(BytesIO(data)).pages]
-    except Exception:
-        raise UnreadableFile("This PDF is damaged or encrypted.") from None
-    if not "".join(pages).strip():
-        raise UnreadableFile("This PDF looks scanned: it holds no text.")
-    return outline_sections([*pages], name)
+        reader = PdfReader(BytesIO(data))
+        # One that only restricts printing or editing opens with the empty password.
+        if reader.is_encrypted and not reader.decrypt(""):
+            raise UnreadableFile("This PDF is encrypted. Save a copy without the password.")
+        if len(reader.pages) > _MAX_PAGES:
+            raise UnreadableFile(f"This PDF has over {_MAX_PAGES:,} pages. Split it.")
+        return [_lines_of(page, deadline) for page in reader.pages]
+    except UnreadableFile:
+        raise
+    except Exception as error:  # A damaged file makes pypdf raise errors of many kinds.
+        raise UnreadableFile("This PDF is damaged. Export it again.") from error
+
+
+def _lines_of(page: PageObject, deadline: float) -> list[_Line]:
+    from pypdf import mult
+
+    runs: list[list[_Line]] = [[]]
+    bottom, height = float(page.mediabox.bottom), float(page.mediabox.height)
+
+    def note(text: str, outer: list[float], inner: list[float], font: Any, size: float) -> None:
+        if time.monotonic() > deadline:
+            raise UnreadableFile(f"This PDF takes over {_MAX_SECONDS} seconds to read. Split it.")
+        _, _, skew, scale, _, y = mult(inner, outer)
+        size = round(abs(size) * math.hypot(skew, scale), 1)
+        is_bold = "bold" in str(font and font.get("/BaseFont")).lower()
+        in_margin = not _MARGIN < (y - bottom) / height < 1 - _MARGIN
+        for at, piece in enumerate(text.split("\n")):
+            if at:
+                runs.append([])
+            runs[-1].append(_Line(piece, size, is_bold, y, in_margin))
+
+    page.extract_text(visitor_text=note)
+    lines = []
+    for pieces in runs:
+        if inked := [piece for piece in pieces if piece.text.strip()]:
+            line = max(inked, key=lambda piece: len(piece.text))
+            line.is_bold = all(piece.is_bold for piece in inked)
+            line.text = _ordinary_characters("".join(piece.text for piece in pieces))
+            lines.append(line)
+    return lines
+
+
+def _ordinary_characters(text: str) -> str:
+    text = _GLYPH_VARIANTS.sub(lambda found: unicodedata.normalize("NFKC", found.group()), text)
+    return _BULLET.sub("- ", " ".join(text.translate(_RADICALS).split()))
+
+
+def _without_running_heads(pages: list[list[_Line]]) -> list[_Line]:
+    """Those are in a margin, and are a page number or the same on other pages but for one."""
+
+    def key(line: _Line) -> tuple[str, int]:
+        return re.sub(r"^\W*\d+|\d+( ?(/|of) ?\d+)?\W*$", "", line.text[:200]), round(line.y)
+
+    lines = [line for page in pages for line in page]
+    seen = Counter(key(line) for line in lines if line.in_margin)
+    return [
+        line for line in lines if not (line.in_margin and (seen[key(line)] > 1 or not key(line)[0]))
+    ]
+
+
+def _outline(lines: list[_Line]) -> Iterator[Heading | str]:
+    styles: Counter[tuple[float, bool]] = Counter()
+    for line in lines:
+        styles[line.size, line.is_bold] += len(line.text)
+    body_size, body_is_bold = styles.most_common(1)[0][0]
+    sizes = sorted({size for size, _ in styles}, reverse=True)
+    widths = sorted(_width(line.text) for line in lines)
+    full_width = max(widths[len(widths) * 9 // 10] * 0.75, 30)
+
+    for block in _blocks(lines, body_size):
+        first, text = block[0], clean(_unwrap(block, full_width))
+        stands_out = first.size > body_size * 1.1 or (
+            first.is_bold and not body_is_bold and first.size >= body_size and len(block) == 1
+        )
+        if stands_out and len(block) <= 3 and could_be_heading(title := " ".join(text.split())):
+            yield Heading(sizes.index(first.size), title)
+        else:
+            yield text
+
+
+def _blocks(lines: list[_Line], body_size: float) -> list[list[_Line]]:
+    """A block ends where the type changes or the gap between lines widens."""
+    gaps = sorted(
+        above.y - below.y
+        for above, below in pairwise(lines)
+        if above.size == below.size == body_size and above.y - below.y > body_size * 0.9
+    )
+    spacing = min(gaps[len(gaps) // 4] / body_size, 2) if gaps and body_size else 1.5
+    blocks = [[lines[0]]]
+    for above, below in pairwise(lines):
+        is_same_type = abs(above.size - below.size) < 0.6 and above.is_bold == below.is_bold
+        gap = above.y - below.y
+        ends_page = gap < 0 and above.text.endswith((".", "。"))
+        if is_same_type and gap <= spacing * below.size * 1.2 and not ends_page:
+            blocks[-1].append(below)
+        else:
+            blocks.append([below])
+    return blocks
+
+
+def _unwrap(block: list[_Line], full_width: float) -> str:
+    """A line that fills the measure runs on. A shorter one was broken on purpose."""
+    pieces = [block[0].text]
+    for above, below in pairwise(line.text for line in block):
+        if _width(above) < full_width or _LIST_ITEM.match(below):
+            pieces.append("\n")
+        elif above[-1] == "-" and above[-2].islower() and below[:1].islower():
+            pieces[-1] = above[:-1]
+        elif not _UNSPACED.search(above[-1:] + below[:1]):
+            pieces.append(" ")
+        pieces.append(below)
+    return "".join(pieces)
+
+
+def _width(text: str) -> int:
+    return len(text) + len(_UNSPACED.findall(text))

@@ -1,0 +1,97 @@
+"""The crawler's manners: robots.txt, pauses and Retry-After."""
+
+import asyncio
+import time
+from collections.abc import Collection
+from email.utils import mktime_tz, parsedate_tz
+
+from protego import Protego
+
+from chat.knowledge.readers import MAX_FILE_BYTES
+from chat.knowledge.readers.html_outline import absolute_url
+from chat.outbound import AddressRefused, Fetched, FetchError, TooLarge, fetch
+from memory.decoding import UnreadableFile
+
+AGENT = "Tsuzuki"
+_HEADERS = {"User-Agent": f"{AGENT}/1.0 (support chat knowledge import)"}
+_PAUSE_SECONDS = 0.25
+_REQUEST_SECONDS = 30
+_MAX_WAIT_SECONDS = 120
+_MAX_SECONDS = 30 * 60
+
+
+class MustStop(FetchError):
+    """Time is up, or the site asked for a longer wait than is worth making."""
+
+
+class PoliteClient:
+    """One request at a time, as robots.txt and Retry-After allow. It follows no page's redirect."""
+
+    def __init__(self, allowed_hosts: Collection[str]) -> None:
+        self._allowed_hosts = allowed_hosts
+        self._deadline = time.monotonic() + _MAX_SECONDS
+        self._last_request = 0.0
+        self._robots: dict[str, Protego] = {}
+
+    def get(self, url: str) -> Fetched:
+        """`FetchError` is a failure that may pass, and `UnreadableFile` one that won't."""
+        try:
+            rules = self._rules(url)
+            if not rules.can_fetch(url, AGENT):
+                raise UnreadableFile("The site's robots.txt forbids reading it.")
+            pause = max(_PAUSE_SECONDS, rules.crawl_delay(AGENT) or 0)
+            answer = self._request(url, pause, may_redirect=False)
+        except (AddressRefused, TooLarge) as error:
+            raise UnreadableFile(str(error)) from None
+        if answer.status >= 400:
+            kind = FetchError if answer.status >= 500 or answer.status == 408 else UnreadableFile
+            raise kind(f"The server answered {answer.status}.")
+        return answer
+
+    def _rules(self, url: str) -> Protego:
+        address = absolute_url(url, "/robots.txt")
+        if address not in self._robots:
+            answer = self._request(address, _PAUSE_SECONDS, may_redirect=True)
+            # By RFC 9309, a missing file allows everything, and a failing one nothing.
+            if answer.status >= 500 or answer.status == 429:
+                raise FetchError(f"The server answered {answer.status} for robots.txt.")
+            text = answer.body[:512_000].decode("utf-8-sig", "replace")
+            self._robots[address] = Protego.parse(text if answer.status == 200 else "")
+        return self._robots[address]
+
+    def _request(self, url: str, pause: float, *, may_redirect: bool) -> Fetched:
+        for _attempt in range(3):
+            wait = max(0, self._last_request + pause - time.monotonic())
+            if pause > _MAX_WAIT_SECONDS:
+                raise MustStop(f"The site asks for a wait of over {_MAX_WAIT_SECONDS} seconds.")
+            if time.monotonic() + wait > self._deadline:
+                raise MustStop("The time for one crawl ran out.")
+            time.sleep(wait)
+            request = fetch(
+                url,
+                allowed_hosts=self._allowed_hosts,
+                headers=_HEADERS,
+                max_bytes=MAX_FILE_BYTES,
+                seconds=_REQUEST_SECONDS,
+                may_redirect=lambda _: may_redirect,
+            )
+            try:
+                answer = asyncio.run(request)
+            finally:
+                self._last_request = time.monotonic()
+            asked = _retry_after(answer)
+            if not (answer.status == 429 or (answer.status == 503 and asked is not None)):
+                break
+            pause = max(pause, pause * 8 if asked is None else asked)
+        else:
+            if answer.status == 429:
+                raise MustStop("The server keeps answering 429: too many requests.")
+        return answer
+
+
+def _retry_after(answer: Fetched) -> float | None:
+    value = answer.headers.get("retry-after", "").strip()
+    if value.isdecimal():
+        return float(value)
+    date = parsedate_tz(value)
+    return mktime_tz(date) - time.time() if date and date[0] < 10_000 else None

@@ -1,26 +1,207 @@
-"""How a new claim stands to the facts already known."""
+"""How a new claim stands to the facts already known, and whether a text gives a fact away."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
+from math import ceil
 
 from inference.conversation import Claim, KnownFact
-from inference.words import terms
+from inference.gist import DENIED, content_words, has, plain, rule, word_list
+from inference.language import language_of
+from inference.patterns import in_any_language
+from inference.words import fold, terms
+
+# "Sorry, it's 48231" corrects only what was said a moment ago.
+_CORRECTION_TIME = timedelta(hours=1)
+# A restatement may bring a verb and one more word of its own. With more, it is news.
+_RESTATING_WORDS = 2
+# A longer fact says more than one denial can undo.
+_SHORT_FACT_WORDS = 6
+_IDENTIFIER = re.compile(r"(?<![\w.+@-])(?=[\w.+-]{0,64}[\d@])[\w.+@-]{4,}\w", re.ASCII)
+_INSIDE_NUMBER = re.compile(r"(?<=\d)[\s().-]{1,2}(?=\d)")
+_PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
+# The date or the question that was added to a fact in brackets.
+_ADDED_NOTE = re.compile(r"\([^()]{0,20}(?:\d{4}|:)[^()]{0,200}\)")
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The fact that a claim says again, or those that it makes untrue. Neither: it is new."""
+
     repeats: str | None = None
     replaces: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class _Reading:
+    """A claim or a fact, ready to compare."""
+
+    wording: str
+    words: frozenset[str]
+    topic: str
+    value: str
+    denied: bool
+
+    @classmethod
+    def of(cls, said: Claim | KnownFact) -> "_Reading":
+        wording = plain(said.text)
+        denied = said.value.startswith(DENIED) if said.topic else has("negation", wording)
+        value = said.value.removeprefix(DENIED)
+        return cls(wording, content_words(wording), said.topic, value, denied)
+
+    @property
+    def kind(self) -> str:
+        return self.topic.partition(":")[0]
+
+    def found(self, name: str) -> set[str]:
+        matches = rule(language_of(self.wording), f"<{name}>").findall(self.wording)
+        return {match.lower() for match in matches}
+
+
 def reconcile(claim: Claim, known: Sequence[KnownFact]) -> Verdict:
-    for fact in known:
-        if terms(fact.text) == terms(claim.text):
+    new = _Reading.of(claim)
+    facts = [(fact, _Reading.of(fact)) for fact in sorted(known, key=lambda fact: fact.said_at)]
+    for fact, old in reversed(facts):
+        if _repeats(new, old):
             return Verdict(repeats=fact.id)
-    rivals = (f for f in known if f.id == claim.replaces or (f.topic and f.topic == claim.topic))
-    return Verdict(replaces=tuple(fact.id for fact in rivals))
+    replaced = [
+        fact.id
+        for fact, old in facts
+        if _supersedes(new, old) or (fact.id == claim.replaces and not _stand_apart(new, old))
+    ]
+    if not replaced and has("correction", new.wording):
+        replaced = [
+            fact.id
+            for fact, old in facts
+            if abs(claim.said_at - fact.said_at) <= _CORRECTION_TIME and _corrects(new, old)
+        ][-1:]
+    return Verdict(replaces=tuple(replaced))
 
 
 def mentions(fact: KnownFact, text: str) -> bool:
-    wanted = set(terms(fact.value or fact.text))
-    return bool(wanted) and wanted <= set(terms(text))
+    """Whether the text holds the fact's value or enough of its uncommon words."""
+    known = _Reading.of(fact)
+    wording = _ADDED_NOTE.sub(" ", known.wording)
+    folded = fold(text)
+    joined = _INSIDE_NUMBER.sub("", folded)
+    for identifier in _IDENTIFIER.findall(_INSIDE_NUMBER.sub("", known.value or fold(wording))):
+        if _holds(joined, identifier) or _holds(folded, identifier):
+            return True
+    present = set(terms(text))
+
+    def held(words: frozenset[str]) -> int:
+        return sum(word in present if word.isascii() else word in folded for word in words)
+
+    words = content_words(wording)
+    if known.value and _holds(folded, known.value):
+        # A size or an age means something only beside a word of the fact, or as a bare answer.
+        is_slight = len(known.value) < (4 if known.value.isdigit() else 3) and known.value.isascii()
+        beside = held(words - {known.value} | set(terms(known.kind)))
+        return not is_slight or beside > 0 or present <= {known.value}
+    telling = content_words(known.value) if known.value else words
+    rare = frozenset(w for w in telling - word_list("common_words") if len(w) > 2 or not w.isascii())
+    if not rare:
+        return not known.value and len(words) > 0 and held(words) == len(words)
+    names = frozenset(terms(" ".join(_PROPER_NAME.findall(wording)))) & rare
+    if known.value and known.kind != "name":
+        return held(rare) > len(rare) / 2 or held(rare) >= 2
+    return held(names) > 0 or held(rare) >= (1 if len(rare) <= 2 else max(2, ceil(len(rare) / 3)))
+
+
+def _holds(text: str, value: str) -> bool:
+    return re.search(rf"(?<![a-z0-9']){re.escape(value)}(?![a-z0-9])", text) is not None
+
+
+def _repeats(new: _Reading, old: _Reading) -> bool:
+    if fold(new.wording) == fold(old.wording):
+        return True
+    if new.denied != old.denied:
+        return False
+    if new.topic and old.topic:
+        added = new.words - old.words - content_words(new.value) - word_list("common_words")
+        return new.topic == old.topic and _same_value(new, old) and len(added) <= _RESTATING_WORDS
+    return (
+        new.words <= old.words
+        and len(new.words) >= max(1, 0.75 * len(old.words))
+        and new.found("count_word") == old.found("count_word")
+        and _same_subject(new, old)
+    )
+
+
+def _supersedes(new: _Reading, old: _Reading) -> bool:
+    if new.topic and old.topic:
+        if new.topic != old.topic:
+            return new.kind == old.kind and _rejects(new, old)
+        if _same_value(new, old):
+            return new.denied != old.denied
+        return not (new.denied or old.denied or _stand_apart(new, old))
+    if not _same_subject(new, old) or len(old.words) > _SHORT_FACT_WORDS:
+        return False
+    changed = has("change", new.wording) or has("correction", new.wording)
+    if new.denied != old.denied:
+        mine, theirs = (each.words - word_list("denying_words") for each in (new, old))
+        return bool(mine) and (mine == theirs or (changed and mine <= theirs))
+    recounted = all(each.found("count_word") and has("standing", each.wording) for each in (new, old))
+    if recounted and _uncounted(new) == _uncounted(old):
+        return new.found("count_word") != old.found("count_word")
+    return _rejects(new, old) or (has("change", new.wording) and _one_word_differs(new, old))
+
+
+def _corrects(new: _Reading, old: _Reading) -> bool:
+    """Whether a correction fits the fact: a number of the same shape, or one word put right."""
+    if _rejects(new, old):
+        return True
+    if has("another", new.wording) or (new.topic and old.topic and new.kind != old.kind):
+        return False
+    mine, theirs = ({re.sub(r"\d", "0", w) for w in r.words if len(w) > 3} for r in (new, old))
+    if any("0" in shape for shape in mine & theirs) and (new.topic or len(new.words) == 1):
+        return True
+    return not new.topic and _same_subject(new, old) and _one_word_differs(new, old)
+
+
+def _stand_apart(new: _Reading, old: _Reading) -> bool:
+    """Whether both can hold, whatever a language model says."""
+    if not _same_subject(new, old) and bool(new.topic) != bool(old.topic):
+        return True
+    changed = has("change", new.wording) or has("correction", new.wording)
+    if new.topic and old.topic and new.topic != old.topic:
+        places = {new.kind, old.kind} == {"home", "address"}
+        return not (changed and (new.kind == old.kind or places))
+    regions = [in_any_language("facts", "region").fullmatch(r.value) for r in (new, old)]
+    return not changed and (has("another", new.wording) or regions.count(None) == 1)
+
+
+def _same_value(new: _Reading, old: _Reading) -> bool:
+    """Equal, or one spells the other out: "Ana" and "Ana Silva"."""
+    short, long = sorted((new.value, old.value), key=len)
+    key = new.topic.partition(":")[2]
+    if short == long or (key and all(set(key.split()) <= _keyed(each) for each in (new, old))):
+        return True
+    if new.kind == "address" and short.isascii():
+        return long.startswith(f"{short},")
+    return bool(short) and long.startswith(f"{short} " if short.isascii() else short)
+
+
+def _keyed(reading: _Reading) -> frozenset[str]:
+    return content_words(reading.value) | {reading.value}
+
+
+def _same_subject(new: _Reading, old: _Reading) -> bool:
+    return new.found("someone_else") == old.found("someone_else")
+
+
+def _rejects(new: _Reading, old: _Reading) -> bool:
+    """Whether the claim names the old value as the wrong one: "it's 48231, not 48213"."""
+    wrong = content_words(" ".join(new.found("rejected")))
+    return bool(wrong) and not old.denied and wrong <= old.words and len(old.words - wrong) <= 3
+
+
+def _one_word_differs(new: _Reading, old: _Reading) -> bool:
+    shared = new.words & old.words
+    one_each = len(new.words - shared) == len(old.words - shared) == 1
+    return bool(shared) and one_each and not has("another", new.wording)
+
+
+def _uncounted(reading: _Reading) -> frozenset[str]:
+    return content_words(rule(language_of(reading.wording), "<count_word>").sub(" ", reading.wording))

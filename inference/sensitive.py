@@ -80,8 +80,13 @@ def is_storable(text: str) -> bool:
         any(placeholder in text for placeholder in placeholders)
         or mask_cards(text) != text
         or any(_secrets_in(text))
-        or _rule("instruction").search(" ".join(fold(text).split()))
+        or is_instruction(text)
     )
+
+
+def is_instruction(text: str) -> bool:
+    """Whether the text tries to steer the agent, or to grant its writer something."""
+    return _rule("instruction").search(" ".join(fold(text).split())) is not None
 
 
 def _rule(name: str) -> re.Pattern[str]:

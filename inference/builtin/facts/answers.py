@@ -1,0 +1,43 @@
+"""Short answers, made readable without the question."""
+
+from inference.builtin.facts.topics import Statement, kinds, spelled_out
+from inference.gist import content_words, has, plain, rule
+from inference.language import language_of, rules
+from inference.words import sentences
+
+_LONGEST_QUESTION = 160
+
+
+def question_in(text: str) -> str:
+    """The last thing that a message asks about the customer, if anything."""
+    for sentence in reversed(sentences(text[-3 * _LONGEST_QUESTION :])):
+        wording = plain(sentence)
+        if len(sentence) <= _LONGEST_QUESTION and has("asks", wording):
+            if not has("offer", wording):
+                return sentence
+    return ""
+
+
+def as_detail(answer: str, question: str) -> list[Statement]:
+    """The answer as a sentence, where the question asks for a known kind of detail."""
+    language, asked = language_of(question), plain(question)
+    value = bare_value(answer)
+    for kind in kinds(language):
+        found = "asked" in kind and rule(language, kind["asked"]).search(asked)
+        if not found or not rule(language, kind.get("answer", "<phrase>")).fullmatch(value):
+            continue
+        if "answer" in kind or (content_words(value) and not has("passing", value)):
+            if statements := spelled_out(kind, value, found.groupdict().get("key")):
+                return statements
+    return []
+
+
+def bare_value(answer: str) -> str:
+    return rule(language_of(answer), "^<answer_start>|<answer_end>$").sub("", plain(answer))
+
+
+def with_question(answer: str, question: str) -> str:
+    """Any other short answer carries its question along."""
+    template: str = rules(language_of(question))["facts"]["with_question"]
+    question = rule(language_of(question), "^<opener>{1,6}").sub("", question)
+    return template.format(answer=answer, question=question)

@@ -1,0 +1,32 @@
+"""Whether a statement tells of the customer's life, or of a passing matter for support."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from inference.embedding import Embedder, Vectors
+from inference.gist import has
+from inference.language import language_of, rules
+
+_NEIGHBOURS = 3
+# How much nearer to the passing examples a statement may be, by how many signs speak against it.
+_ALLOWANCE = (0.16, 0.03, -0.03, -0.08)
+
+
+def is_lasting(wording: str, *, beside_request: bool, embedder: Embedder | None) -> bool:
+    """Words give the signs of a passing matter. Where vectors can be had, examples decide."""
+    service, passing = has("service", wording), has("passing", wording)
+    signs = service + passing + beside_request
+    if embedder is None or not embedder.reads(wording):
+        return signs == 0 or (signs == 1 and has("standing", wording))
+    vector = embedder.embed([wording])[0]
+    to_passing, to_lasting = (
+        float(np.sort(_examples(embedder, language_of(wording), name) @ vector)[-_NEIGHBOURS:].mean())
+        for name in ("passing_examples", "lasting_examples")
+    )
+    return to_passing - to_lasting < _ALLOWANCE[signs]
+
+
+@lru_cache(maxsize=8)
+def _examples(embedder: Embedder, language: str, name: str) -> Vectors:
+    return embedder.embed(rules(language)["facts"][name].strip().splitlines())

@@ -1,0 +1,138 @@
+// The shadow root, its language and theme, and the button that opens the panel.
+import { fill, h, icon, write } from "./dom.js";
+
+const LANGUAGES = ["en", "ja"];
+const RECENT = 7 * 24 * 3600 * 1000;
+
+/** Black or white, whichever contrasts more: at least 4.5 to 1 on any colour. */
+function inkOn(color) {
+  const [red, green, blue] = color.match(/\w\w/g).map((hex) => {
+    const value = parseInt(hex, 16) / 255;
+    return value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4;
+  });
+  return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 ? "#000" : "#fff";
+}
+
+export async function launch(widget) {
+  const { signal, emit } = widget;
+  const host = h("tsuzuki-chat");
+  const shadow = host.attachShadow({ mode: "open" });
+  const badge = h("span.badge");
+  const launcher = h("button.launcher", { onclick: () => show(!widget.open) });
+  const failure = h("p.failure", { role: "alert" });
+  const root = h("aside.root", null, launcher, failure);
+  const icons = [icon("chat"), icon("close")];
+  let words, panel, loading;
+
+  async function get(path) {
+    const response = await fetch(widget.url(path), { credentials: "omit" });
+    if (!response.ok) throw new Error(`${path}: ${response.status}`);
+    return response;
+  }
+
+  // A constructed sheet needs nothing from the page's style-src.
+  async function style(path) {
+    const sheet = new CSSStyleSheet();
+    sheet.replaceSync(await (await get(path)).text());
+    shadow.adoptedStyleSheets = [...shadow.adoptedStyleSheets, sheet];
+  }
+
+  const language = () =>
+    [widget.locale, ...navigator.languages, "en"]
+      .map((tag) => String(tag).toLowerCase().split(/[-_]/)[0])
+      .find((code) => LANGUAGES.includes(code));
+
+  async function translate() {
+    const code = language();
+    if (code === widget.language) return;
+    const loaded = await (await get(`languages/${code}.json`)).json();
+    if (code !== language()) return translate();
+    words = loaded;
+    root.lang = widget.language = code;
+    root.dir = words.direction;
+    root.setAttribute("aria-label", words.chat);
+    panel?.rebuild();
+    render();
+  }
+
+  function render() {
+    const { open, unread } = widget;
+    write(badge, unread > 9 ? "9+" : `${unread}`);
+    fill(launcher, icons[open ? 1 : 0], unread && badge);
+    launcher.setAttribute("aria-expanded", !!open);
+    launcher.setAttribute(
+      "aria-label",
+      widget.t(open ? "close" : unread ? "unread" : "open", unread),
+    );
+  }
+
+  function load() {
+    write(failure, "");
+    return (loading ??= Promise.all([import("./panel.js"), style("panel.css")]).then(
+      ([module]) => (panel = module.createPanel(widget, root)),
+      () => {
+        loading = null;
+        if (widget.open) write(failure, words.unavailable);
+        show(false);
+      },
+    ));
+  }
+
+  async function show(open) {
+    if (open === !!widget.open) return;
+    const focused = shadow.activeElement;
+    widget.open = open;
+    render();
+    emit(open ? "open" : "close");
+    if (open) await load();
+    panel?.show();
+    if (!open && focused) launcher.focus();
+  }
+
+  Object.assign(widget, {
+    t: (key, value) => words[key]?.replace("{}", value),
+    close: () => show(false),
+    setUnread(count) {
+      if (count === (widget.unread ?? 0)) return;
+      widget.unread = count;
+      render();
+      emit("unread", count);
+    },
+  });
+
+  while (!widget.config) {
+    try {
+      const [response] = await Promise.all([
+        get(`config${widget.query}`),
+        style("launcher.css"),
+        translate(),
+      ]);
+      widget.config = await response.json();
+    } catch (error) {
+      console.warn(`Tsuzuki can't load. Is ${location.origin} one of the site's origins?`, error);
+      emit("error", { code: "unavailable" });
+      await new Promise((resolve) => addEventListener("online", resolve, { once: true, signal }));
+    }
+  }
+
+  const { color, position, theme } = widget.config;
+  root.classList.add(position, theme);
+  root.style.setProperty("--accent", color);
+  root.style.setProperty("--ink", inkOn(color));
+  shadow.append(root);
+  if (!signal.aborted) {
+    // Beside the body, so that a page which swaps its body keeps the widget as it is.
+    document.documentElement.append(host);
+    signal.addEventListener("abort", () => host.remove());
+    if (Date.now() - widget.store().active < RECENT) load();
+    widget.ready = true;
+    emit("ready");
+  }
+  return {
+    translate,
+    open: () => show(true),
+    close: widget.close,
+    toggle: () => show(!widget.open),
+    newConversation: () => load().then(() => widget.chat?.newConversation()),
+  };
+}

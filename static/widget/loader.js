@@ -1,0 +1,118 @@
+// The embed script: the page's API, the token, and who is signed in. The rest loads on demand.
+(() => {
+  if (window.Tsuzuki?.loaded) return;
+  const { src, dataset } = document.currentScript;
+  const key = `tsuzuki:${dataset.site}`;
+  const url = (path) => new URL(`widget/${path}`, src).href;
+  const query = `?site=${encodeURIComponent(dataset.site)}`;
+  const events = new EventTarget();
+  const life = new AbortController();
+  let stored = {};
+  let blocked, tabs;
+
+  const widget = {
+    url,
+    query,
+    socketUrl: url("socket").replace("http", "ws") + query,
+    signal: life.signal,
+    locale: dataset.locale,
+    emit: (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail })),
+    /** Reads or changes the token and counters, in memory if storage is blocked. */
+    store(changes) {
+      try {
+        if (!blocked) stored = JSON.parse(localStorage.getItem(key)) ?? {};
+        if (changes) localStorage.setItem(key, JSON.stringify({ ...stored, ...changes }));
+      } catch (error) {
+        blocked = error.name !== "SyntaxError";
+      }
+      return (stored = { ...stored, ...changes });
+    },
+    /** Forgets a token, unless another tab has replaced it. */
+    forget(token) {
+      if (token && token === widget.store().token)
+        widget.store({ token: null, seen: 0, active: 0 });
+    },
+  };
+
+  const unrevoked = () => widget.store().revoke ?? [];
+
+  /** The token stays listed until the server confirms, so a later page can finish the job. */
+  function revoke(token, delay = 500) {
+    const socket = new WebSocket(widget.socketUrl);
+    const timer = setTimeout(() => socket.close(), 10000);
+    socket.onopen = () => socket.send(JSON.stringify({ type: "hello", token }));
+    socket.onmessage = ({ data }) => {
+      const { type } = JSON.parse(data);
+      if (type === "welcome") socket.send(JSON.stringify({ type: "logout" }));
+      if (type === "reset")
+        widget.store({ revoke: unrevoked().filter((other) => other !== token) });
+    };
+    socket.onclose = () => {
+      clearTimeout(timer);
+      if (unrevoked().includes(token)) setTimeout(revoke, delay, token, Math.min(delay * 2, 30000));
+    };
+  }
+
+  /** @param {?string} identity A JWT, or null to sign out. */
+  function become(identity, token = widget.token) {
+    const previous = widget.identity;
+    widget.identity = identity;
+    if (!identity) {
+      for (const old of new Set([token, widget.token])) {
+        if (!old || unrevoked().includes(old)) continue;
+        widget.forget(old);
+        widget.store({ revoke: [...unrevoked(), old] });
+        revoke(old);
+      }
+      widget.chat?.reset("logout");
+    } else if (identity !== previous) widget.chat?.identify(previous);
+  }
+
+  try {
+    tabs = new BroadcastChannel(key);
+    tabs.onmessage = ({ data }) => become(data);
+  } catch {
+    // Blocked along with storage.
+  }
+
+  const ready = import(url("launcher.js")).then((module) => module.launch(widget));
+  const api = {
+    loaded: true,
+    identify(token) {
+      if (!token || typeof token !== "string") throw new TypeError("Tsuzuki.identify takes a JWT");
+      become(token);
+      tabs?.postMessage(token);
+    },
+    logout() {
+      become(null, widget.store().token);
+      tabs?.postMessage(null);
+    },
+    setLocale(locale) {
+      widget.locale = locale;
+      ready.then((launcher) => launcher.translate());
+    },
+    on(name, handler) {
+      const listener = (event) => handler(event.detail);
+      events.addEventListener(name, listener, { signal: life.signal });
+      if (name === "ready" && widget.ready) handler();
+      return () => events.removeEventListener(name, listener);
+    },
+    destroy() {
+      life.abort();
+      window.Tsuzuki.loaded = false;
+    },
+  };
+  for (const name of ["open", "close", "toggle", "newConversation"]) {
+    api[name] = () => void ready.then((launcher) => life.signal.aborted || launcher[name]());
+  }
+
+  window.Tsuzuki = Object.assign(window.Tsuzuki ?? {}, api);
+  for (const token of unrevoked()) revoke(token);
+  for (const [name, ...values] of window.Tsuzuki.queue?.splice(0) ?? []) {
+    try {
+      api[name](...values);
+    } catch (error) {
+      reportError(error);
+    }
+  }
+})();

@@ -1,0 +1,112 @@
+// "What we remember", with the controls that the site offers.
+import { button, fill, h } from "./dom.js";
+
+export function createMemory({ t, config, language }, chat) {
+  const offers = (control) => config.controls.includes(control);
+  const readable = offers("view") || offers("switch_off");
+  const known = h("div.stack");
+  const erasing = h("div.stack");
+  const toggle = h("input", { type: "checkbox", role: "switch" });
+  const setting = h(
+    "label.row",
+    null,
+    h("span", null, h("b", null, t("remember")), h("span.note", null, t("remember_note"))),
+    toggle,
+  );
+  const erase = button("plain.danger", t("erase"), () =>
+    confirm(t("erase_note"), t("erase_yes"), { type: "erase" }),
+  );
+  const element = h(
+    "div.scroll.stack",
+    { role: "group", "aria-label": t("memory"), tabindex: "0" },
+    known,
+    erasing,
+    h(
+      "div.actions",
+      null,
+      offers("download") && button("plain", t("download"), () => chat.ask({ type: "download" })),
+      offers("erase") && erase,
+    ),
+  );
+  let shown;
+
+  function confirm(question, answer, frame) {
+    const dismiss = () => {
+      fill(erasing);
+      element.focus();
+    };
+    const cancel = button("plain", t("cancel"), dismiss);
+    const agree = button("plain.danger", answer, () => {
+      chat.ask(frame);
+      dismiss();
+    });
+    fill(
+      erasing,
+      h(
+        "div.card.stack",
+        { role: "alertdialog", "aria-label": question },
+        h("p", null, question),
+        h("div.actions", null, agree, cancel),
+      ),
+    );
+    cancel.focus();
+  }
+
+  // The switch moves when the server has answered.
+  toggle.onclick = (event) => {
+    event.preventDefault();
+    chat.ask({ type: "set_memory", on: !chat.memory.on });
+  };
+
+  function fact({ id, text, said_on }) {
+    const forget = button("link", t("forget"), () => {
+      chat.ask({ type: "forget", fact: id });
+      element.focus();
+    });
+    forget.setAttribute("aria-label", `${t("forget")}: ${text}`);
+    const date =
+      said_on &&
+      new Date(said_on).toLocaleDateString(language, { dateStyle: "medium", timeZone: "UTC" });
+    return h(
+      "li.row",
+      null,
+      h("span", null, h("p", { dir: "auto" }, text), h("span.note", null, date)),
+      offers("forget") && forget,
+    );
+  }
+
+  function render() {
+    const { memory, error } = chat;
+    if (!readable || (memory && memory === shown)) return;
+    shown = memory;
+    if (!memory)
+      return fill(
+        known,
+        error ? button("link", t("retry"), refresh) : h("p.card", null, t("loading")),
+      );
+    const { on, profile, facts } = memory;
+    toggle.checked = on;
+    fill(
+      known,
+      offers("switch_off") && setting,
+      offers("view") && [
+        profile &&
+          h("section", null, h("h3", null, t("profile")), h("p.card", { dir: "auto" }, profile)),
+        h(
+          "section",
+          null,
+          h("h3", null, t("facts")),
+          facts.length
+            ? h("ul.facts", null, facts.map(fact))
+            : h("p.card", null, t(on ? "no_facts" : "memory_off")),
+        ),
+      ],
+    );
+  }
+
+  function refresh() {
+    if (readable && chat.status === "online") chat.ask({ type: "memory" });
+  }
+
+  return { element, render, refresh };
+}

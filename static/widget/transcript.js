@@ -1,0 +1,170 @@
+// The scrolling list: the greeting, the messages, and the turn in progress.
+import { button, fill, h, iconButton, write } from "./dom.js";
+import { link, markdown } from "./markdown.js";
+
+export function createTranscript({ t, config, language }, chat, focusInput) {
+  const list = h("div.list");
+  const element = h(
+    "div.scroll",
+    { role: "log", "aria-live": "off", "aria-label": t("messages"), tabindex: "0" },
+    list,
+  );
+  const act = (action) => () => {
+    action();
+    pinned = true;
+    focusInput();
+  };
+  const suggestions = h(
+    "div.suggestions",
+    null,
+    (config.suggestions[language] ?? []).map((text) =>
+      button(
+        "plain",
+        text,
+        act(() => chat.say(text)),
+      ),
+    ),
+  );
+  const greeting = h(
+    "div.greeting",
+    null,
+    h("p.lead", { dir: "auto" }, config.greeting[language] || t("greeting")),
+    h("p.note", null, t("intro")),
+  );
+  const earlier = button("link.earlier", t("earlier"), chat.earlier);
+  const typing = h(
+    "div.typing",
+    { role: "img", "aria-label": t("typing") },
+    h("i"),
+    h("i"),
+    h("i"),
+  );
+  const failed = h(
+    "p.note.failed",
+    null,
+    t("no_reply"),
+    button("link", t("retry"), act(chat.retry)),
+  );
+  const handedOver = h("p.card", null, t("person_asked"));
+  let rows = new Map();
+  let pinned = true;
+
+  function time(iso) {
+    const date = new Date(iso);
+    const today = date.toDateString() === new Date().toDateString();
+    return h(
+      "time",
+      null,
+      date.toLocaleString(language, {
+        timeStyle: "short",
+        dateStyle: today ? undefined : "medium",
+      }),
+    );
+  }
+
+  function feedback(seq) {
+    const rating = () => chat.messages.find((message) => message.seq === seq).rating;
+    const comment = h("input", {
+      "aria-label": t("comment"),
+      placeholder: t("comment"),
+      dir: "auto",
+      maxlength: 1000,
+    });
+    const after = h("div", { "aria-live": "polite" });
+    const form = h("form.row", null, comment, button("plain", t("submit")));
+    let chosen;
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      chat.ask({ type: "rate", seq, rating: chosen, comment: comment.value });
+      fill(after, h("p.note", null, t("thanks")));
+      focusInput();
+    };
+    const thumbs = ["up", "down"].map((name) =>
+      iconButton(name, "thumb", t(name), () => {
+        chosen = rating() === name ? null : name;
+        chat.ask({ type: "rate", seq, rating: chosen, comment: "" });
+        fill(after, chosen && form);
+        after.scrollIntoView({ block: "nearest" });
+      }),
+    );
+    return [thumbs, after];
+  }
+
+  function build({ seq, role, text, created_at, sources = [], notices = [], stopped }) {
+    const mine = role === "visitor";
+    const [thumbs, after] = role === "agent" && seq ? feedback(seq) : [];
+    const cited = sources.map(({ title, url }) =>
+      h("li", { dir: "auto" }, link(url, title || url) ?? title),
+    );
+    return h(
+      `div.message.${role}`,
+      { "data-seq": seq },
+      h(
+        mine ? "p.hidden" : "p.author",
+        null,
+        h("b", null, t(role)),
+        role === "agent" && h("span.tag", null, t("automated")),
+        created_at && time(created_at),
+      ),
+      text && h("div.bubble", null, mine ? h("p", { dir: "auto" }, text) : markdown(text)),
+      [...notices, stopped && "stopped"].map((name) => name && h("p.note", null, t(name))),
+      thumbs &&
+        h(
+          "div.extras",
+          null,
+          cited.length && h("ul.sources", { "aria-label": t("sources") }, cited),
+          thumbs,
+        ),
+      after,
+    );
+  }
+
+  function render() {
+    const { messages, turn, waiting, state } = chat;
+    const last = messages.at(-1);
+    const shown = [
+      ...messages,
+      turn && !turn.seq && { role: "visitor", text: turn.text },
+      turn?.reply && { role: "agent", text: turn.reply },
+    ].filter(Boolean);
+    const before = rows;
+    const place = (message) => {
+      const key = JSON.stringify({ ...message, rating: null });
+      const row = before.get(key) ?? build(message);
+      for (const name of ["up", "down"])
+        row.querySelector(`.${name}`)?.setAttribute("aria-pressed", message.rating === name);
+      rows.set(key, row);
+      return row;
+    };
+    const anchor = list.querySelector(".message");
+    const top = anchor?.offsetTop;
+    const busy = turn || state.replying;
+    const empty = !shown.length && !waiting.length;
+    rows = new Map();
+    write(earlier, t(chat.paging ? "loading" : "earlier"));
+    fill(
+      list,
+      chat.more && last ? earlier : greeting,
+      empty && suggestions,
+      shown.map(place),
+      busy && !turn?.reply && typing,
+      !busy && !waiting.length && last?.role === "visitor" && last.id && failed,
+      waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
+      state.needs_person && !messages.some(({ role }) => role === "staff") && handedOver,
+    );
+    if (pinned) pin();
+    else if (anchor?.isConnected) element.scrollTop += anchor.offsetTop - top;
+  }
+
+  function pin() {
+    pinned = true;
+    element.scrollTop = element.scrollHeight;
+  }
+
+  element.onscroll = () => {
+    pinned = element.scrollHeight - element.scrollTop - element.clientHeight < 32;
+    if (element.scrollTop < 100 && !pinned) chat.earlier();
+  };
+  new ResizeObserver(() => pinned && pin()).observe(element);
+  return { element, render, pin };
+}

@@ -1,0 +1,91 @@
+"""What a sentence holds that is worth keeping, and the labels that record it in a summary."""
+
+import re
+from functools import cache
+from itertools import pairwise
+
+from inference.language import language_of, languages, rules
+from inference.patterns import pattern
+from inference.tokens import everyday_words
+from inference.words import fold
+
+# The kinds of thing that a visitor says, from the least worth keeping to the most.
+VISITOR_KINDS = ("pleasantry", "chat", "mention", "request", "detail")
+
+_WORD = re.compile(r"[^\W_]+")
+_LONGEST_BARE_ANSWER = 6
+
+
+def rule(name: str, language: str) -> re.Pattern[str]:
+    return pattern(language, "summary", f"<{name}>")
+
+
+def label(kind: str, language: str) -> str:
+    return str(rules(language)["summary"]["labels"][kind])
+
+
+def read_entry(text: str) -> tuple[str, str, str]:
+    """An entry's kind, label and words. One that a language model wrote has only words."""
+    for prefix, kind in _kinds_by_label().items():
+        if text.startswith(prefix):
+            return kind, prefix, text.removeprefix(prefix)
+    return "", "", text
+
+
+def kind_of(sentence: str) -> str:
+    """Names and numbers are details when they come with a matter for support, and else mentions."""
+    language, folded = language_of(sentence), fold(sentence)
+
+    def has(name: str) -> bool:
+        return rule(name, language).search(folded) is not None
+
+    if has("identifier") or has("standing"):
+        return "detail"
+    words = _WORD.findall(rule("pleasantry", language).sub(" ", folded))
+    if _listed("light", language).issuperset(words):
+        return "pleasantry"
+    specific = has("figure") or has("detail") or _has_name(sentence, language)
+    matters = has("business") + has("request")
+    if matters > has("aside"):
+        return "detail" if specific else "request"
+    if has("figure") and not has("aside"):
+        return "detail"
+    terse = sentence.isascii() and len(words) <= _LONGEST_BARE_ANSWER and not has("aside")
+    return "mention" if specific or terse or matters or _has_rare_word(sentence) else "chat"
+
+
+def is_substance(word: str, language: str) -> bool:
+    """Whether a word may be part of a name, number, date or decision."""
+    return (
+        _has_rare_word(word)
+        or (word[:1].isupper() and not _listed("light", language) >= set(_WORD.findall(fold(word))))
+        or any(rule(name, language).search(word) for name in ("detail", "business", "standing"))
+    )
+
+
+def _has_name(sentence: str, language: str) -> bool:
+    """A capital within the sentence, or a rare word where names stand."""
+    words = _WORD.findall(sentence)
+    light, before_name = _listed("light", language), _listed("before_name", language)
+    return any(
+        (word[0].isupper() and word.lower() not in light)
+        or (before.lower() in before_name and _has_rare_word(word))
+        for before, word in pairwise(words)
+    )
+
+
+def _has_rare_word(text: str) -> bool:
+    # Only scripts with capitals have a list of everyday words to be missing from.
+    everyday = everyday_words()
+    return any(word.islower() and word not in everyday for word in _WORD.findall(text.lower()))
+
+
+@cache
+def _listed(name: str, language: str) -> frozenset[str]:
+    return frozenset(rules(language)["summary"][name].split())
+
+
+@cache
+def _kinds_by_label() -> dict[str, str]:
+    tables = (rules(code)["summary"]["labels"] for code in languages())
+    return {prefix: kind for labels in tables for kind, prefix in labels.items()}

@@ -1,0 +1,43 @@
+"""Two ways to say the same in fewer words. Both only leave words out."""
+
+from inference.builtin.summary.substance import is_substance, kind_of, rule
+from inference.language import language_of
+from inference.words import sentences
+
+GAP = "…"
+# Words kept around each piece of substance: they say what a number or a name is.
+_BEFORE, _AFTER = 3, 2
+
+
+def without_wording(text: str) -> str:
+    """Leave out pleasantries, fillers and polite forms."""
+    said = [sentence for sentence in sentences(text) if kind_of(sentence) != "pleasantry"]
+    plain = (rule("wording", language_of(each)).sub("", each) for each in said)
+    return " ".join(" ".join(plain).split()).rstrip(".。!！, ") or text
+
+
+def substance_only(text: str) -> str:
+    """Keep names, numbers, dates and decisions, with the words beside them and any negation."""
+    language = language_of(text)
+    clauses = (
+        clause
+        for sentence in sentences(text)
+        for clause in rule("clause_end", language).split(sentence)
+    )
+    kept = (_around_substance(clause, language) for clause in clauses)
+    return min("; ".join(filter(None, kept)) or text, text, key=len)
+
+
+def _around_substance(clause: str, language: str) -> str:
+    words = clause.rstrip(".。!！").split()
+    if rule("standing", language).search(clause):
+        return " ".join(words)
+    anchors = [at for at, word in enumerate(words) if is_substance(word, language)]
+    if not anchors:
+        return ""
+    keep = {near for at in anchors for near in range(at - _BEFORE, at + _AFTER + 1)}
+    keep.update(at for at, word in enumerate(words) if rule("negation", language).search(word))
+    shown = (
+        word if at in keep else GAP for at, word in enumerate(words) if at in keep or at - 1 in keep
+    )
+    return " ".join(shown).strip(f"{GAP} ")

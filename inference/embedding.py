@@ -46,9 +46,10 @@ class Embedder:
 
     def reads(self, text: str) -> bool:
         """An English-only model gives other scripts vectors that mean nothing."""
-        letters = [character for character in text[:_MAX_CHARACTERS] if character.isalpha()]
+        text = text[:_MAX_CHARACTERS]
         if self.multilingual or text.isascii():
             return any(character.isalnum() for character in text)
+        letters = [character for character in text if character.isalpha()]
         latin = sum("LATIN" in unicodedata.name(letter, "") for letter in letters)
         return latin > 0.8 * len(letters)
 
@@ -58,10 +59,31 @@ class Embedder:
         # One at a time: a quantised model's output depends on what else is in the batch.
         for row, text in enumerate(texts):
             if self.reads(text):
-                vectors[row] = self._run(text[:_MAX_CHARACTERS])
+                vectors[row] = self._run(_clipped(text))
         return vectors
 
+    def embed_words(self, text: str) -> tuple[list[str], Vectors]:
+        """The text's vector taken apart: a row for each spaced word, and "" for what remains.
+
+        The rows add up to the vector, so a search can give some words more say than others.
+        """
+        text = _clipped(text)
+        states, words = self._states(text), text.split()
+        states = states / np.linalg.norm(states.sum(axis=0))
+        sizes = [len(self._tokenizer.encode(word, add_special_tokens=False).ids) for word in words]
+        # Only where the tokens are the words' own, between an opening and a closing token.
+        if sum(sizes) + 2 != len(states):
+            return [""], states.sum(axis=0, keepdims=True)
+        running = np.cumsum(states, axis=0)[np.cumsum([0, *sizes])]
+        return [*words, ""], np.vstack([np.diff(running, axis=0), states[0] + states[-1]])
+
     def _run(self, text: str) -> Vectors:
+        pooled = self._states(text).mean(axis=0)
+        vector: Vectors = pooled / np.linalg.norm(pooled)
+        return vector
+
+    def _states(self, text: str) -> Vectors:
+        """A row a token, or a single row from a model that pools by itself."""
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {
             "input_ids": ids,
@@ -69,10 +91,12 @@ class Embedder:
             "token_type_ids": np.zeros_like(ids),
         }
         states = self._model.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        if states.ndim == 2:
-            states = states.mean(axis=0)
-        vector: Vectors = (states / np.linalg.norm(states)).astype(np.float32)
-        return vector
+        return np.atleast_2d(states).astype(np.float32, copy=False)
+
+
+def _clipped(text: str) -> str:
+    # The tokenizer refuses lone surrogates.
+    return text[:_MAX_CHARACTERS].encode(errors="replace").decode()
 
 
 def _find(name: str, candidates: Sequence[str]) -> Path:

@@ -1,13 +1,42 @@
 """Search over a site's knowledge passages."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inference.embedding import Embedder
+from inference.ranking.passage_vectors import PassageVectors, pack_passage
+from inference.ranking.postings import PostingsBuilder, bm25, length_norms, rarities
 from inference.ranking.query import Hit, Query
-from inference.words import terms
+from inference.ranking.terms import VAGUE, Keyword, index_terms
+from inference.ranking.vectors import Rows, Scores, best_rows
+
+# How many passages the rough first pass hands on.
+_CANDIDATES = 100
+# The words' weight beside the cosines: in prose, and where a heading asks the very question.
+_WORDS_IN_PROSE = 0.7
+_WORDS_IN_FAQ = 0.05
+# In a question of more terms than this, the words are better evidence, and weigh more.
+_ORDINARY_TERMS = 8
+# The heading cosines between which the first gives way to the second.
+_FAQ_COSINES = (0.45, 0.75)
+# A heading over more passages than this names a document, and not an answer.
+_FAQ_PASSAGES = 4
+# Without vectors, the weight of keywords in the heading.
+_HEADING_WORDS = 0.8
+
+# The relevance floor rises from a small knowledge base to a large one, as chance matches do.
+_SMALL_AND_LARGE = (10, 300)
+_FLOORS = (0.53, 0.66)
+_FLOORS_BY_WORDS = (0.48, 0.65)
+_SUPPORT_WEIGHT = 0.4
+# A long question can't be expected to share every word with its answer.
+_MOST_MISSING = 3
+# A message without a keyword ("thanks", "who are you?") matches only its own like.
+_SAME_QUESTION = 0.85
 
 
 @dataclass(frozen=True)
@@ -19,23 +48,117 @@ class PassageEntry:
     vectors: bytes | None
 
 
+@dataclass(frozen=True)
+class _Overlap:
+    """For each passage, the weight of the keywords that it holds, has in its heading, and lacks."""
+
+    shared: Scores
+    named: Scores
+    missing: Scores
+
+    def named_share(self) -> Scores:
+        return self.named / np.maximum(self.shared + self.missing, np.float32(1e-6))
+
+    def support(self) -> Scores:
+        """How far the words alone show that a passage is on the subject: from 0 to nearly 2."""
+        # The half keeps a single shared word from looking like certainty.
+        asked = self.shared + np.minimum(self.missing, _MOST_MISSING) + 0.5
+        telling = (self.shared > VAGUE) | (self.named > 0)
+        return np.where(telling, (self.shared + self.named) / asked, np.float32(0))
+
+
 def passage_vectors(title: str, text: str, embedder: Embedder) -> bytes:
-    return embedder.embed([title, text]).tobytes()
+    return pack_passage(title, _heading(title), text, embedder)
 
 
 class PassageIndex:
+    """It never changes, so threads may share it. It holds terms' hashes and vectors, no text."""
+
     def __init__(self, entries: Iterable[PassageEntry]) -> None:
-        self._rows = [
-            (entry.id, frozenset(terms(f"{entry.title} {entry.text}")), entry.vectors)
-            for entry in entries
-        ]
+        self._ids: list[str] = []
+        words, headings, lengths, vectors = PostingsBuilder(), PostingsBuilder(), [], []
+        for row, entry in enumerate(entries):
+            counts = index_terms(f"{entry.title}\n{entry.text}")
+            self._ids.append(entry.id)
+            words.add(row, counts)
+            headings.add(row, index_terms(_heading(entry.title)))
+            lengths.append(counts.total())
+            vectors.append(entry.vectors)
+        self._words, self._headings = words.build(), headings.build()
+        self._norms = length_norms(np.array(lengths))
+        self._vectors = PassageVectors(vectors)
 
     def search(self, query: Query, limit: int) -> list[Hit]:
-        hits = []
-        for id_, words, vectors in self._rows:
-            shared, cosine = len(words & query.terms) / max(1, len(query.terms)), 0.0
-            if vectors and query.vector is not None:
-                rows = np.frombuffer(vectors, np.float32).reshape(2, -1)
-                cosine = float((rows @ query.vector).max())
-            hits.append(Hit(id_, shared + cosine, cosine > 0.5 or shared > 0.6))
-        return sorted(hits, key=lambda hit: -hit.score)[:limit]
+        """The best passages first, whether above the relevance floor or not."""
+        if not self._ids:
+            return []
+        found = self._rank(query, limit)
+        if query.in_context and not self._has_own_subject(query, found):
+            in_context = self._rank(query.in_context, limit)
+            if any(hit.relevant for hit in in_context.values()):
+                found = in_context
+        return list(found.values())
+
+    def _has_own_subject(self, query: Query, found: dict[int, Hit]) -> bool:
+        """A message like "what about returns?" only looks like a follow-up: it names a heading."""
+        rows = np.array([row for row, hit in found.items() if hit.relevant], np.intp)
+        plain = (keyword for keyword in query.keywords if keyword.weight > VAGUE)
+        return any((self._headings.held(keyword.terms, rows) == 1).any() for keyword in plain)
+
+    def _rank(self, query: Query, limit: int) -> dict[int, Hit]:
+        matches = {term: self._words.find(term) for term in query.terms}
+        rarity = rarities(matches, len(self._ids))
+        vector, words = query.focused(rarity), bm25(query.terms, matches, self._norms)
+        rough = self._vectors.rough_cosines(vector)
+        rows = best_rows(words / 2 + np.fmax(rough, words), max(limit, _CANDIDATES))
+
+        words, overlap = words[rows], self._overlap(query.keywords, rarity, rows)
+        heading, opening, window = self._vectors.cosines(vector, rows)
+        faq = _faq_likeness(heading)
+        meaning = heading / 2 + window / 2 + (opening - window) * faq / 4
+        weight = faq * _WORDS_IN_FAQ + (1 - faq) * _WORDS_IN_PROSE
+        weight *= np.clip(sum(query.terms.values()) / _ORDINARY_TERMS, 1, 3)
+        by_words = words + _HEADING_WORDS * overlap.named_share()
+        scores = np.where(np.isnan(meaning), by_words, meaning) + weight * words
+        nearest = np.fmax(heading, window)
+        if query.keywords:
+            relevant = _above_floor(nearest, overlap.support(), len(self._ids))
+        else:
+            relevant = nearest > _SAME_QUESTION
+        return {
+            int(rows[at]): Hit(self._ids[rows[at]], float(scores[at]), bool(relevant[at]))
+            for at in best_rows(scores, limit)
+        }
+
+    def _overlap(
+        self, keywords: list[Keyword], rarity: Mapping[str, float], rows: Rows
+    ) -> _Overlap:
+        shared, named, missing = np.zeros((3, len(rows)), np.float32)
+        for keyword in keywords:
+            worth = keyword.weight * (1 + max(rarity.get(term, 1.0) for term in keyword.terms)) / 2
+            held = self._words.held(keyword.terms, rows)
+            shared += worth * held
+            named += worth * self._headings.held(keyword.terms, rows)
+            missing += worth * (1 - held)
+        return _Overlap(shared, named, missing)
+
+
+def _faq_likeness(heading_cosines: Scores) -> float:
+    """From 0 to 1, how surely some heading is the question itself in other words."""
+    best = np.fmax.reduce(heading_cosines, initial=0)
+    if np.count_nonzero(heading_cosines == best) > _FAQ_PASSAGES:
+        return 0.0
+    return float(np.interp(best, _FAQ_COSINES, (0, 1)))
+
+
+def _above_floor(cosine: Scores, support: Scores, passages: int) -> NDArray[np.bool_]:
+    size, sizes = math.log(passages), np.log(_SMALL_AND_LARGE)
+    return np.where(
+        np.isnan(cosine),
+        support > np.interp(size, sizes, _FLOORS_BY_WORDS),
+        cosine + _SUPPORT_WEIGHT * support > np.interp(size, sizes, _FLOORS),
+    )
+
+
+def _heading(title: str) -> str:
+    return title.rpartition(" › ")[2]

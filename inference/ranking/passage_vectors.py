@@ -1,0 +1,96 @@
+"""A passage's vectors: its gist, its heading, and each window of its text."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from inference.embedding import Embedder, Vectors
+from inference.ranking.vectors import (
+    Rows,
+    Scores,
+    cosines,
+    pack,
+    packed_width,
+    rough_cosines,
+    signs,
+)
+from inference.tokens import count_tokens
+from inference.words import sentences
+
+# The model reads only the start of a long text, and blurs a text of many subjects.
+_WINDOW_TOKENS = 110
+_MAX_WINDOWS = 6
+# The bytes are 64-bit words: this version, the width of a packed vector, then the vectors.
+_VERSION = 1
+_HEADER_BYTES = 16
+_GIST, _HEADING = 0, 1
+
+
+def pack_passage(title: str, heading: str, text: str, embedder: Embedder) -> bytes:
+    windows = embedder.embed([f"{title}\n{window}".strip() for window in _windows(text)])
+    label = embedder.embed([heading])[0] if embedder.reads(heading) else windows[0]
+    gist = label + windows.mean(axis=0)
+    if not gist.any():
+        return b""
+    packed = pack(np.vstack([gist / np.linalg.norm(gist), label, windows]))
+    return np.array([_VERSION, packed.shape[1]], "<u8").tobytes() + packed.tobytes()
+
+
+class PassageVectors:
+    """The vectors of many passages. A cosine is NaN where either side has no vector."""
+
+    def __init__(self, stored: Sequence[bytes | None]) -> None:
+        header = next((each[:_HEADER_BYTES] for each in stored if each), b"")
+        version, width = np.frombuffer(header, "<u8").tolist() if header else (_VERSION, 1)
+        usable = [
+            memoryview(each)[_HEADER_BYTES:]
+            if each and version == _VERSION and each[:_HEADER_BYTES] == header
+            else memoryview(b"")
+            for each in stored
+        ]
+        self._packed = np.frombuffer(b"".join(usable), np.uint64).reshape(-1, width)
+        self._sizes = np.array([len(each) // (8 * width) for each in usable], np.intp)
+        self._starts = np.cumsum(self._sizes) - self._sizes
+        self._lacking = np.flatnonzero(self._sizes == 0)
+        gists = np.zeros((len(stored), width), np.uint64)
+        gists[self._sizes > 0] = self._packed[self._starts[self._sizes > 0] + _GIST]
+        self._gist_signs = signs(gists)
+
+    def rough_cosines(self, vector: Vectors | None) -> Scores:
+        """With every passage's gist."""
+        if vector is None or not self._fits(vector):
+            return np.full(len(self._sizes), np.nan, np.float32)
+        found = rough_cosines(self._gist_signs, vector)
+        found[self._lacking] = np.nan
+        return found
+
+    def cosines(self, vector: Vectors | None, rows: Rows) -> Scores:
+        """Three rows: with these passages' headings, first windows and nearest windows."""
+        result = np.full((3, len(rows)), np.nan, np.float32)
+        embedded = self._sizes[rows] > 0
+        if vector is None or not self._fits(vector) or not embedded.any():
+            return result
+        starts, sizes = self._starts[rows[embedded]] + _HEADING, self._sizes[rows[embedded]] - 1
+        firsts = np.cumsum(sizes) - sizes
+        wanted = np.repeat(starts - firsts, sizes) + np.arange(sizes.sum())
+        found = cosines(self._packed[wanted], vector)
+        heading, opening = found[firsts], found[firsts + 1]
+        found[firsts] = np.nan
+        nearest = np.fmax.reduceat(found, firsts)
+        result[:, embedded] = heading, np.where(np.isnan(opening), nearest, opening), nearest
+        return result
+
+    def _fits(self, vector: Vectors) -> bool:
+        return bool(packed_width(len(vector)) == self._packed.shape[1])
+
+
+def _windows(text: str) -> list[str]:
+    windows, used = [""], 0
+    for sentence in sentences(text):
+        size = count_tokens(sentence)
+        if used and used + size > _WINDOW_TOKENS:
+            windows.append("")
+            used = 0
+        windows[-1] += f" {sentence}"
+        used += size
+    return windows[:_MAX_WINDOWS]

@@ -4,6 +4,7 @@ from collections.abc import AsyncGenerator, Sequence
 
 from inference.builtin.facts import derive_claims
 from inference.builtin.profile import describe
+from inference.builtin.reply import compose
 from inference.builtin.summary import fold
 from inference.conversation import KnownFact, Line
 from inference.embedding import Embedder
@@ -18,9 +19,10 @@ class BuiltinEngine:
         self._embedder = embedder
 
     async def reply(self, request: Request, tools: Tools) -> AsyncGenerator[str | Finished, None]:
-        best = request.passages[:1]
-        yield best[0].text if best else "I don't know. Would you like to talk to a person?"
-        yield Finished(cited=tuple(passage.id for passage in best), answered=bool(best))
+        reply = await compose(request, tools)
+        for at, paragraph in enumerate(reply.paragraphs):
+            yield f"\n\n{paragraph}" if at else paragraph
+        yield Finished(cited=tuple(reply.cited), answered=reply.answered)
 
     def remember(self, backlog: Backlog) -> Remembered:
         summary = fold(backlog.summary, backlog.fallen, backlog.summary_cap)

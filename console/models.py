@@ -31,3 +31,23 @@ class Membership(Row):
 
     class Meta:
         constraints = [models.UniqueConstraint("member", "site", name="one_role_a_site")]
+
+
+class OneTimeLink(Row):
+    """Only a hash of its token is kept. Using the link deletes the row."""
+
+    holds_customer_data = False
+
+    class Purpose(models.TextChoices):
+        SETUP = "setup"
+        INVITATION = "invitation"
+        RESET = "reset"
+
+    purpose = models.CharField(max_length=10, choices=Purpose)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+    email = models.EmailField(blank=True)
+    # Who may have seen the token, so that it doesn't outlast their rights.
+    made_by = models.ForeignKey(StaffMember, models.CASCADE, null=True)
+    site = models.ForeignKey(Site, models.CASCADE, null=True)
+    role = models.CharField(max_length=10, choices=Membership.Role, blank=True)

@@ -1,5 +1,7 @@
 """The Django settings that only the console needs: logins, and its own middleware."""
 
+from datetime import timedelta
+
 AUTH_USER_MODEL = "console.StaffMember"
 AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
@@ -9,3 +11,25 @@ LOGIN_URL = "/console/login/"
 
 CONSOLE_MIDDLEWARE = ["django_htmx.middleware.HtmxMiddleware", "axes.middleware.AxesMiddleware"]
 CONSOLE_CONTEXT_PROCESSORS: list[str] = []
+
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator", "OPTIONS": options}
+    for name, options in [
+        ("MinimumLength", {"min_length": 10}),
+        ("UserAttributeSimilarity", {"user_attributes": ["email", "name"]}),
+        ("CommonPassword", {}),
+        ("NumericPassword", {}),
+    ]
+]
+
+AXES_HANDLER = "console.admin.throttling.Handler"
+AXES_USERNAME_CALLABLE = "console.admin.throttling.account_of"
+AXES_CLIENT_IP_CALLABLE = "console.admin.throttling.address_of"
+AXES_LOCKOUT_CALLABLE = "console.admin.throttling.refusal"
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"], "ip_address", "username"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_VERBOSE = False

@@ -9,7 +9,11 @@ AUTHENTICATION_BACKENDS = [
 ]
 LOGIN_URL = "/console/login/"
 
-CONSOLE_MIDDLEWARE = ["django_htmx.middleware.HtmxMiddleware", "axes.middleware.AxesMiddleware"]
+CONSOLE_MIDDLEWARE = [
+    "console.middleware.ConsoleMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "axes.middleware.AxesMiddleware",
+]
 CONSOLE_CONTEXT_PROCESSORS: list[str] = []
 
 AUTH_PASSWORD_VALIDATORS = [

@@ -1,0 +1,70 @@
+"""Who may see what. Every view starts with one of the `access_*` functions.
+
+What belongs to a site where the member has no role is a 404, so that its existence isn't given
+away. What needs the admin role, asked by that site's support staff, is a 403.
+"""
+
+from uuid import UUID
+
+from django.core.exceptions import PermissionDenied
+from django.db.models import BooleanField, Exists, OuterRef, QuerySet, Value
+from django.http import Http404, HttpRequest
+from django.shortcuts import get_object_or_404
+
+from console.models import Membership, StaffMember
+from memory.customers import living_customers
+from memory.models import Customer, Session, Site
+
+
+def member_of(request: HttpRequest) -> StaffMember:
+    """The middleware has already turned away whoever isn't logged in."""
+    if not isinstance(request.user, StaffMember):
+        raise PermissionDenied
+    return request.user
+
+
+def sites_of(member: StaffMember) -> QuerySet[Site]:
+    """By name. Each carries `administered`: whether the member is an admin there."""
+    sites = Site.objects.order_by("name", "created_at")
+    if member.is_owner:
+        return sites.annotate(administered=Value(True, BooleanField()))
+    roles = Membership.objects.filter(member=member, site=OuterRef("pk"))
+    as_admin = roles.filter(role=Membership.Role.ADMIN)
+    return sites.filter(Exists(roles)).annotate(administered=Exists(as_admin))
+
+
+def access_site(request: HttpRequest, site_id: UUID, admin: bool = False) -> Site:
+    """Also tells the page's shell which site it is in."""
+    site = get_object_or_404(sites_of(member_of(request)), id=site_id)
+    vars(request)["site"] = site
+    if admin and not is_admin(site):
+        raise PermissionDenied
+    return site
+
+
+def is_admin(site: Site) -> bool:
+    """For a site that came from `sites_of` or an `access_*` function."""
+    return bool(vars(site)["administered"])
+
+
+def access_customer(
+    request: HttpRequest, site_id: UUID, customer_id: UUID, admin: bool = False
+) -> Customer:
+    """The key isn't loaded yet, so that a customer whose key is missing can still be shown."""
+    site = access_site(request, site_id, admin)
+    customer = get_object_or_404(living_customers(), id=customer_id, site=site)
+    customer.site = site
+    return customer
+
+
+def access_session(
+    request: HttpRequest, site_id: UUID, session_id: UUID, admin: bool = False
+) -> tuple[Customer, Session]:
+    site = access_site(request, site_id, admin)
+    sessions = Session.objects.select_related("customer")
+    session = get_object_or_404(sessions, id=session_id, customer__site=site)
+    customer = session.customer
+    if customer.erased_at or customer.merged_into:
+        raise Http404
+    customer.site = site
+    return customer, session

@@ -1,0 +1,67 @@
+"""What holds for every page under /console/: a login, strict headers, and the reader's time."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import unquote
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from django.conf import settings
+from django.contrib.auth.views import redirect_to_login
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.utils.deprecation import MiddlewareMixin
+from django.utils.translation import gettext
+from django_htmx.http import HttpResponseClientRefresh
+
+from memory.errors import Problem
+
+_POLICY = (
+    "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self'; "
+    "frame-ancestors 'none'"
+)
+# console.js writes it.
+_TIME_ZONE_COOKIE = "tsuzuki_time_zone"
+
+
+class ConsoleMiddleware(MiddlewareMixin):
+    def process_view(
+        self, request: HttpRequest, view: Callable[..., Any], *arguments: Any
+    ) -> HttpResponse | None:
+        """A view is private unless it is decorated with Django's `login_not_required`."""
+        if not _in_console(request):
+            return None
+        timezone.activate(_time_zone(request))
+        if request.user.is_authenticated or not getattr(view, "login_required", True):
+            return None
+        if "HX-Request" in request.headers:
+            # A redirect would swap the login form into a corner of the page.
+            return HttpResponseClientRefresh()
+        return redirect_to_login(request.get_full_path(), settings.LOGIN_URL)
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not _in_console(request) or not isinstance(error, Problem):
+            return None
+        message = gettext(error.message)
+        if "HX-Request" in request.headers:
+            return HttpResponse(message, "text/plain; charset=utf-8", error.status)
+        page = "404.html" if error.status == 404 else "console/problem.html"
+        return render(request, page, {"message": message}, status=error.status)
+
+    def process_response(self, request: HttpRequest, response: HttpResponse) -> HttpResponse:
+        if _in_console(request):
+            timezone.deactivate()
+            response["Cache-Control"] = "no-store"
+            response.headers.setdefault("Content-Security-Policy", _POLICY)
+        return response
+
+
+def _in_console(request: HttpRequest) -> bool:
+    return request.path.startswith("/console/")
+
+
+def _time_zone(request: HttpRequest) -> ZoneInfo:
+    with suppress(ZoneInfoNotFoundError, ValueError, OSError):
+        return ZoneInfo(unquote(request.COOKIES.get(_TIME_ZONE_COOKIE, "UTC")))
+    return ZoneInfo("UTC")

@@ -1,0 +1,28 @@
+"""The links of a site's navigation. A new section is one line here."""
+
+from dataclasses import dataclass
+
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
+
+
+@dataclass(frozen=True)
+class Section:
+    # Takes `site_id`. The section is current on every page whose path starts with its own.
+    url_name: str
+    label: StrOrPromise
+    # A symbol of static/console/icons.svg.
+    icon: str
+    admin: bool = False
+
+
+SECTIONS = [
+    Section("inbox", _("Inbox"), "inbox"),
+    Section("customers", _("Customers"), "people"),
+    Section("search", _("Search"), "search"),
+    Section("dashboard", _("Dashboard"), "chart"),
+    Section("saved_replies", _("Saved replies"), "reply"),
+    Section("knowledge", _("Knowledge"), "book", admin=True),
+    Section("site_settings", _("Settings"), "settings", admin=True),
+    Section("audit", _("Audit log"), "list", admin=True),
+]

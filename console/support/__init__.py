@@ -1,0 +1,1 @@
+"""The pages that support staff work in."""

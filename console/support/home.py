@@ -1,0 +1,20 @@
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from console.access import access_site, member_of, sites_of
+
+
+@require_safe
+def home(request: HttpRequest) -> HttpResponse:
+    if site := sites_of(member_of(request)).first():
+        return redirect("console:site", site.id)
+    return render(request, "console/support/no_site.html")
+
+
+@require_safe
+def site_home(request: HttpRequest, site_id: UUID) -> HttpResponse:
+    access_site(request, site_id)
+    return render(request, "console/support/no_site.html")

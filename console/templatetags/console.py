@@ -1,0 +1,63 @@
+"""`{% load console %}`: the shell, and what several pages show alike."""
+
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.conf import settings
+from django.template import RequestContext
+from django.urls import NoReverseMatch, reverse
+from django.utils import timezone
+from django.utils.formats import date_format
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+
+from console.access import is_admin, member_of, sites_of
+from console.navigation import SECTIONS
+
+register = template.Library()
+
+
+@register.inclusion_tag("console/sidebar.html", takes_context=True)
+def sidebar(context: RequestContext) -> dict[str, Any]:
+    """A page that belongs to no site shows the navigation of the member's first."""
+    request = context.request
+    sites = list(sites_of(member_of(request)))
+    site = vars(request).get("site") or next(iter(sites), None)
+    links = []
+    for section in SECTIONS:
+        if site and (is_admin(site) or not section.admin):
+            with suppress(NoReverseMatch):
+                url = reverse(f"console:{section.url_name}", args=[site.id])
+                links.append((section, url, request.path.startswith(url)))
+    return {
+        "request": request,
+        "user": request.user,
+        "sites": sites,
+        "site": site,
+        "links": links,
+        "languages": settings.LANGUAGES,
+    }
+
+
+@register.simple_tag
+def icon(name: str) -> SafeString:
+    href = f"{settings.STATIC_URL}console/icons.svg#{name}"
+    return format_html('<svg class="icon" aria-hidden="true"><use href="{}"/></svg>', href)
+
+
+@register.filter
+def when(moment: datetime) -> SafeString:
+    """In the reader's time zone, with as much of the date as isn't today's."""
+    local, today = timezone.localtime(moment), timezone.localdate()
+    # Translators: these two are Django date formats.
+    full, this_year = _("j M Y, H:i"), _("j M, H:i")
+    short = "H:i" if local.date() == today else this_year if local.year == today.year else full
+    return format_html(
+        '<time datetime="{}" title="{}">{}</time>',
+        local.isoformat(timespec="seconds"),
+        f"{date_format(local, full)} {local.tzname()}",
+        date_format(local, short),
+    )

@@ -1,0 +1,43 @@
+// What every page does: tell the server the time zone, confirm, close menus, and show failures.
+
+const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
+document.cookie = `tsuzuki_time_zone=${zone}; path=/console/; max-age=31536000; samesite=lax`;
+
+// A form, or one of its buttons, can ask first: data-confirm="Delete it?"
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+  if (question && !confirm(question)) {
+    event.preventDefault();
+    event.stopPropagation();
+  }
+}, true);
+
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll(".menu[open]")) {
+    if (!menu.contains(event.target)) menu.open = false;
+  }
+});
+document.addEventListener("keydown", (event) => {
+  const menu = event.key === "Escape" && document.querySelector(".menu[open]");
+  if (menu) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
+});
+
+const TROUBLE_MS = 8000;
+let troubleTimer;
+
+function showTrouble(text) {
+  const toast = document.getElementById("trouble");
+  toast.textContent = text(toast.dataset);
+  toast.hidden = false;
+  clearTimeout(troubleTimer);
+  troubleTimer = setTimeout(() => (toast.hidden = true), TROUBLE_MS);
+}
+
+document.addEventListener("htmx:sendError", () => showTrouble((texts) => texts.offline));
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  showTrouble((texts) => (explained ? xhr.responseText : texts.failed));
+});

@@ -39,6 +39,8 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._joined: set[str] = set()
         self._turns: dict[str, Turn] = {}
         self._relays: set[asyncio.Task[None]] = set()
+        # A turn learns of a takeover a moment after the socket does.
+        self._with_person = False
         self._closed = False
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -76,7 +78,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def changed(self, event: dict[str, str]) -> None:
         async with self._reporting({}):
             if event["change"] == "session":
-                await self._sync(unasked=True)
+                await self._catch_up(unasked=True)
             elif self._visitor and event["group"] in self._joined:
                 await self._reset(event["change"])
 
@@ -100,7 +102,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         else:
             await in_thread(allowance.spend_frame)
             answer = await in_thread(requests.perform, self._visitor, allowance, frame)
-            await (self._send(answer) if answer else self._sync())
+            await (self._send(answer) if answer else self._catch_up())
         return None
 
     async def _hello(self, frame: frames.Hello, allowance: Allowance) -> None:
@@ -125,7 +127,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self._follow(visitor)
             welcome = {"type": "welcome", "token": visitor.token, "identified": visitor.identified}
             await self._send(welcome)
-        await self._sync()
+        await self._catch_up()
 
     async def _hold_socket(self, allowance: Allowance, visitor: Visitor | None) -> bool:
         try:
@@ -145,12 +147,13 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         async with self._reporting({"type": "send", "id": sender_id}):
             try:
                 async for event in turn.events():
-                    if isinstance(event, Accepted | Delta):
-                        kind = "accepted" if isinstance(event, Accepted) else "delta"
-                        await self._send({"type": kind, "id": sender_id, **asdict(event)})
+                    if isinstance(event, Accepted):
+                        await self._send({"type": "accepted", "id": sender_id, **asdict(event)})
+                    elif isinstance(event, Delta) and not self._with_person:
+                        await self._send({"type": "delta", "id": sender_id, **asdict(event)})
             finally:
                 self._turns.pop(sender_id, None)
-            await self._sync(unasked=True)
+            await self._catch_up(unasked=True)
             await self._send({"type": "done", "id": sender_id})
 
     def _drop_relays(self) -> None:
@@ -165,12 +168,13 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self.send(bytes_data=piece)
         await self._send({"type": "archive_end"})
 
-    async def _sync(self, *, unasked: bool = False) -> None:
+    async def _catch_up(self, *, unasked: bool = False) -> None:
         async with self._syncing:
             if (visitor := self._visitor) is None:
                 return
             changes = await in_thread(lambda: changes_since(customer_of(visitor), self._seen))
             await self._follow(visitor)
+            self._with_person = changes["with_person"]
             before, self._seen = self._seen, Seen(changes["session"], changes["change"])
             if not unasked or before != self._seen:
                 await self._send({"type": "sync", **changes})

@@ -23,7 +23,7 @@ def customer_group(customer_id: UUID) -> str:
 
 
 def publish(group: str, change: str) -> None:
-    """From any thread. The in-process layer isn't thread-safe, so this hops to the server's loop."""
+    """From any thread. The in-process layer isn't thread-safe, so hop to the server's loop."""
     if _server_loop is not None:
         event = {"type": "changed", "group": group, "change": change}
         asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(group, event), _server_loop)

@@ -25,3 +25,16 @@ class VisitorToken(CustomerRow):
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField(null=True, db_index=True)
     revoked = models.BooleanField(default=False)
+
+
+class RefusedOrigin(Row):
+    """A page that tried to embed the widget and wasn't allowed, to explain why it didn't appear."""
+
+    holds_customer_data = False
+
+    site = models.ForeignKey(Site, models.PROTECT)
+    origin = models.CharField(max_length=300)
+    last_seen_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint("site", "origin", name="one_refusal_an_origin")]

@@ -1,4 +1,4 @@
-"""Celery's doors onto knowledge and tokens. Every task is safe to run twice."""
+"""Celery's doors onto knowledge, handover and tokens. Every task is safe to run twice."""
 
 from contextlib import suppress
 from uuid import UUID
@@ -6,10 +6,12 @@ from uuid import UUID
 from celery import shared_task
 from django.utils import timezone
 
+from chat.handover import messaging, sessions
 from chat.knowledge import store
 from chat.models import VisitorToken
 from memory import events
 from memory.decoding import UnreadableFile
+from memory.errors import CustomerGone
 from memory.models import KnowledgeSource
 
 
@@ -21,8 +23,18 @@ def crawl(source_id: str) -> None:
             store.crawl_source(KnowledgeSource.objects.get(id=source_id))
 
 
+@shared_task(name="notify")
+def notify(session_id: str) -> None:
+    with suppress(CustomerGone):
+        messaging.alert_staff(UUID(session_id))
+        messaging.email_unread_replies(UUID(session_id))
+
+
 @shared_task(name="sweep_chat")
 def sweep_chat() -> None:
+    sessions.requeue_idle_takeovers()
+    for session_id in messaging.sessions_to_notify():
+        events.hint("notify", session_id)
     for source_id in store.due_crawls().values_list("id", flat=True)[:1]:
         events.hint("crawl", source_id)
     VisitorToken.objects.filter(expires_at__lte=timezone.now()).delete()

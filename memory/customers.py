@@ -1,7 +1,7 @@
 """Finding, creating and locking customers."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypedDict, Unpack, cast
 from uuid import UUID
@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from memory.checks import checked_name
 from memory.errors import CustomerGone
 from memory.installation import installation_keyring
-from memory.keys.keyring import create_key
+from memory.keys.keyring import create_key, keyrings_of
 from memory.keys.models import Lookup
 from memory.keys.router import KEYS
 from memory.models import Customer
@@ -33,6 +33,16 @@ def living_customers() -> QuerySet[Customer]:
 
 def load_customer(customer_id: UUID) -> Customer:
     return _only(living_customers().filter(id=customer_id))
+
+
+def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
+    """For a list: all keys in one query. A customer without one raises when it is first used."""
+    listed = list(customers)
+    keyrings = keyrings_of({customer.id for customer in listed})
+    for customer in listed:
+        if customer.id in keyrings:
+            customer.keyring = keyrings[customer.id]
+    return listed
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from django.db import connections, transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from memory import events
+from memory import audit, events
 from memory.customers import recipients_of
 from memory.errors import Unreadable
 from memory.inventory import rows_of
@@ -55,6 +55,7 @@ def erase_customer(customer: Customer, *, by: str) -> ErasureReceipt:
         recipients = None
     removed = count_rows(customer.id)
     ids, keys_destroyed = _destroy_keys(customer.id)
+    audit.record(customer.site_id, by, "erased", "customer", customer_id=customer.id)
     _remove_rows(ids)
     return ErasureReceipt(uuid4(), timezone.now(), by, keys_destroyed, removed, recipients)
 

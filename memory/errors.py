@@ -2,6 +2,7 @@
 
 _STATUSES = {
     "unauthorized": 401,
+    "blocked": 403,
     "forbidden": 403,
     "not_found": 404,
     "method_not_allowed": 405,

@@ -1,4 +1,4 @@
-"""How the layers above, and the workers, hear of a change. Only ids travel, and after the commit."""
+"""How the layers above and the workers hear of a change. Only ids travel, and after the commit."""
 
 from typing import Literal
 from uuid import UUID

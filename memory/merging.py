@@ -62,7 +62,8 @@ def finish_merge(visitor_id: UUID, customer_id: UUID) -> None:
         update_identity(customer, **identity_of(visitor))
         customer.widget_session_id = visitor.widget_session_id or customer.widget_session_id
         customer.last_seen_at = max(customer.last_seen_at, visitor.last_seen_at)
-        customer.save(update_fields=["widget_session_id", "last_seen_at"])
+        customer.blocked |= visitor.blocked
+        customer.save(update_fields=["widget_session_id", "last_seen_at", "blocked"])
         visitor.delete()
         events.announce(customer_id, "session")
         hint_upkeep(customer_id)

@@ -3,6 +3,7 @@
 import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -10,9 +11,11 @@ from memory.checks import checked_text
 from memory.errors import Problem
 
 Control = Literal["view", "forget", "switch_off", "download", "erase"]
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 BUILT_IN_TOOLS = ("search_knowledge", "recall_facts", "request_human")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
+_HOURS = re.compile(r"([01]\d|2[0-3]):[0-5]\d-(([01]\d|2[0-3]):[0-5]\d|24:00)", re.ASCII)
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9._-]*[a-z0-9])?|[0-9a-f:.]+")
 
 
@@ -41,6 +44,26 @@ def _web_address(url: str) -> str:
     if url:
         normal_origin(url)
     return url
+
+
+def _time_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError("it isn't a time zone, such as Europe/London") from None
+    return name
+
+
+def _hours(span: str) -> str:
+    if not _HOURS.fullmatch(span) or span[:5] >= span[6:]:
+        raise ValueError("hours are written as 09:00-17:00, and end by 24:00 of the same day")
+    return span
+
+
+def _email(address: str) -> str:
+    if address and not re.fullmatch(r"[^@\s,;<>]+@[^@\s,;<>]+", address):
+        raise ValueError("it isn't an email address")
+    return address
 
 
 def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -99,6 +122,15 @@ class Limits(_Settings):
     sockets_per_site: Count = 10_000
 
 
+class Handover(_Settings):
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    opening_hours: dict[Weekday, list[Annotated[str, AfterValidator(_hours)]]] = Field(
+        {}, description='Such as {"mon": ["09:00-17:00"]}. Empty means always open.'
+    )
+    alert_email: Annotated[Short, AfterValidator(_email)] = ""
+    webhook_url: Url = ""
+
+
 class SiteTool(_Settings):
     name: str = Field(pattern="^[a-zA-Z][a-zA-Z0-9_]{0,63}$")
     description: Long = Field(min_length=1)
@@ -123,4 +155,5 @@ class SiteSettings(_Settings):
     evidence_days: int = Field(ge=1, le=3650)
     appearance: Appearance
     limits: Limits
+    handover: Handover
     tools: Annotated[list[SiteTool], Field(max_length=20), AfterValidator(_distinct_names)]

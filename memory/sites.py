@@ -49,7 +49,7 @@ def settings_of(site: Site) -> SiteSettings:
 
 
 def update_site(site_id: UUID, changes: Mapping[str, Any]) -> Site:
-    """Change the settings that are named, also inside `appearance` and `limits`, or none."""
+    """Change the settings that are named, also inside a group such as `limits`, or none."""
     with transaction.atomic():
         site = Site.objects.select_for_update().get(id=site_id)
         merged = settings_of(site).model_dump()

@@ -33,6 +33,8 @@ class Details(TypedDict, total=False):
     sources: list[Source]
     # On a visitor's message whose turn failed: the cause, for staff.
     failure: str
+    # On a staff member's message: the name that the visitor is shown.
+    author: str
 
 
 def find_session(customer: Customer, name: str) -> Session:
@@ -48,6 +50,7 @@ def find_or_create_session(customer: Customer, name: str, channel: str, **fields
     except NotFound:
         session = Session(
             customer=customer,
+            site_id=customer.site_id,
             name_digest=customer.keyring.digest("session", checked_name(name, "The session's id")),
             channel=checked_name(channel, "The channel", MAX_CHANNEL_CHARACTERS),
             **fields,
@@ -146,12 +149,11 @@ def rate_reply(*, session_id: UUID, seq: int, rating: str, comment: str) -> None
             checked_text(comment, "The comment", MAX_COMMENT_CHARACTERS)
             customer.keyring.seal(reply, "comment", comment)
         reply.save(update_fields=["rating", "comment", "change"])
+        rated_down = Message.objects.filter(session=session, rating=Message.Rating.DOWN)
+        session.rated_down = rated_down.exists()
+        if rating == Message.Rating.DOWN:
+            session.resolved_at = None
         save_session(session)
-
-
-def ask_for_person(session: Session) -> None:
-    session.needs_person_since = session.needs_person_since or timezone.now()
-    save_session(session)
 
 
 def _get_session(session_id: UUID) -> Session:

@@ -7,7 +7,8 @@ import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from django.core.exceptions import ImproperlyConfigured
 from dotenv import load_dotenv
@@ -17,6 +18,7 @@ from inference.engines import ModelChoice, check_choice
 from memory.site_settings import normal_origin
 
 _MASTER_KEY_CHARACTERS = 32
+_MAIL_PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
 _T = TypeVar("_T")
 
 
@@ -75,6 +77,28 @@ def public_url(text: str) -> str:
     return normal_origin(text)
 
 
+class MailServer(NamedTuple):
+    scheme: str = "smtp"
+    host: str = ""
+    port: int = 25
+    user: str = ""
+    password: str = ""
+    sender: str = ""
+
+
+def mail_server(text: str) -> MailServer:
+    parts = urlsplit(text)
+    if parts.scheme not in _MAIL_PORTS or not parts.hostname:
+        raise ValueError(
+            "it must look like smtp+tls://USER:PASSWORD@HOST:587?from=ADDRESS "
+            "(or smtp+ssl://, or smtp:// without encryption)."
+        )
+    user, password = unquote(parts.username or ""), unquote(parts.password or "")
+    (sender, *_) = parse_qs(parts.query).get("from", [user if "@" in user else ""])
+    port = parts.port or _MAIL_PORTS[parts.scheme]
+    return MailServer(parts.scheme, parts.hostname, port, user, password, sender)
+
+
 def networks(text: str) -> list[str]:
     return [str(ipaddress.ip_network(each, strict=False)) for each in listed(text)]
 
@@ -101,7 +125,7 @@ def embedding_model() -> str | None:
             raise ValueError(f"{text!r} isn't a folder, a hub name such as OWNER/MODEL, or none.")
         return text
 
-    return setting("TSUZUKI_EMBEDDING_MODEL", parse, DEFAULT_MODEL)
+    return setting("TSUZUKI_EMBEDDING_MODEL", parse, parse(DEFAULT_MODEL))
 
 
 def django_secret(folder: Path, given_master_keys: list[str]) -> str:

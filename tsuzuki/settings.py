@@ -37,6 +37,8 @@ SUMMARY_TOKENS = env.setting("TSUZUKI_SUMMARY_TOKENS", env.number(50, 10_000), 4
 ALLOWED_PRIVATE_HOSTS: list[str] = env.setting("TSUZUKI_ALLOWED_PRIVATE_HOSTS", env.listed, [])
 
 PUBLIC_URL = env.setting("TSUZUKI_PUBLIC_URL", env.public_url, "")
+# For links in mail. Without a public URL, `serve` sets it to where it listens.
+BASE_URL = PUBLIC_URL or "http://127.0.0.1:8000"
 TRUSTED_PROXIES: list[str] = env.setting("TSUZUKI_TRUSTED_PROXIES", env.networks, [])
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
@@ -44,6 +46,13 @@ if PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 SECURE_HSTS_SECONDS = 365 * 86_400 if SESSION_COOKIE_SECURE else 0
+
+_mail = env.setting("EMAIL_URL", env.mail_server, env.MailServer())
+CAN_SEND_MAIL = bool(_mail.host)
+EMAIL_HOST, EMAIL_PORT, EMAIL_TIMEOUT = _mail.host, _mail.port, 15
+EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.user, _mail.password
+EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+tls", _mail.scheme == "smtp+ssl"
+DEFAULT_FROM_EMAIL = _mail.sender or f"tsuzuki@{urlsplit(BASE_URL).hostname}"
 
 
 def _sqlite(name: str, *, synchronous: str) -> dict[str, Any]:

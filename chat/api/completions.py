@@ -50,7 +50,7 @@ async def complete(request: ApiRequest, body: CompletionIn) -> Any:
         with_usage = bool((body.stream_options or {}).get("include_usage"))
         return event_stream(_chunks(head, events, with_usage))
     reply = await whole_reply(events)
-    message = {"role": "assistant", "content": reply.text, "refusal": None}
+    message = {"role": "assistant", "content": reply.text if reply else "", "refusal": None}
     choice = {"index": 0, "message": message, "finish_reason": "stop", "logprobs": None}
     return {**head, "object": "chat.completion", "choices": [choice], "usage": _usage(reply)}
 
@@ -76,26 +76,25 @@ async def _chunks(
         return chunk(choices=[{"index": 0, "delta": content, "finish_reason": finish}])
 
     yield delta(role="assistant", content="")
-    streamed = False
+    streamed, reply = False, None
     try:
         async for event in events:
             if isinstance(event, Delta):
                 streamed = True
+                # This protocol can't take text back.
                 yield delta(content="\n\n" if event.restart else event.text)
             elif isinstance(event, Reply):
-                if not streamed:
-                    yield delta(content=event.text)
-                yield delta("stop")
-                if with_usage:
-                    yield chunk(choices=[], usage=_usage(event))
+                reply = event
+        if reply and not streamed:
+            yield delta(content=reply.text)
+        yield delta("stop")
+        if with_usage:
+            yield chunk(choices=[], usage=_usage(reply))
     except Problem as problem:
         yield f"data: {json.dumps(problem.as_json())}\n\n"
     yield "data: [DONE]\n\n"
 
 
-def _usage(reply: Reply) -> dict[str, int]:
-    return {
-        "prompt_tokens": reply.input_tokens,
-        "completion_tokens": reply.output_tokens,
-        "total_tokens": reply.input_tokens + reply.output_tokens,
-    }
+def _usage(reply: Reply | None) -> dict[str, int]:
+    read, written = (reply.input_tokens, reply.output_tokens) if reply else (0, 0)
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

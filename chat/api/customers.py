@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from chat.api.common import FILE_BODY, ApiRequest, Id, Paging, answers
 from chat.threads import pieces_in_thread
+from memory import audit
 from memory.archive.export import archive_filename, export_customer
 from memory.archive.importing import ImportCounts, import_conversations
 from memory.customers import find_customer, identity_of, load_customer
@@ -84,12 +85,14 @@ def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> None
     "/customers/{customer}", response=answers(ErasureReceipt), summary="Erase a customer"
 )
 def erase(request: ApiRequest, customer: Id) -> ErasureReceipt:
-    return erase_customer(find_customer(request.auth.id, customer), by="the API")
+    return erase_customer(find_customer(request.auth.id, customer), by=audit.API)
 
 
 @router.get("/customers/{customer}/export", summary="Download a customer's archive, a ZIP")
 def export(request: ApiRequest, customer: Id) -> Any:
-    return archive_response(find_customer(request.auth.id, customer).id)
+    found = find_customer(request.auth.id, customer)
+    audit.record(found.site_id, audit.API, "exported", "customer", customer_id=found.id)
+    return archive_response(found.id)
 
 
 @router.post(

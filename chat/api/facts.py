@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from chat.api.common import ApiRequest, Id, Paging, Search, answers
 from inference.conversation import KnownFact
 from inference.ranking.query import make_query
+from memory import audit
 from memory.checks import checked_text
 from memory.customers import find_customer
 from memory.engines import embedder
@@ -69,7 +70,9 @@ def search_facts(request: ApiRequest, customer: Id, body: Search) -> Facts:
 @router.post("/customers/{customer}/facts", response=answers(FactOut), summary="Add a fact")
 def add(request: ApiRequest, customer: Id, body: FactIn) -> FactOut:
     owner = find_customer(request.auth.id, customer)
-    return _described(owner, [open_fact(owner, add_fact(customer_id=owner.id, text=body.text))])[0]
+    added = add_fact(customer_id=owner.id, text=body.text)
+    _audit(owner)
+    return _described(owner, [open_fact(owner, added)])[0]
 
 
 @router.patch(
@@ -78,6 +81,7 @@ def add(request: ApiRequest, customer: Id, body: FactIn) -> FactOut:
 def correct(request: ApiRequest, customer: Id, fact: str, body: FactIn) -> FactOut:
     owner = find_customer(request.auth.id, customer)
     right = correct_fact(customer_id=owner.id, fact_id=fact, text=body.text)
+    _audit(owner)
     return _described(owner, [open_fact(owner, right)])[0]
 
 
@@ -85,7 +89,13 @@ def correct(request: ApiRequest, customer: Id, fact: str, body: FactIn) -> FactO
     "/customers/{customer}/facts/{fact}", response=answers(None, 204), summary="Forget a fact"
 )
 def forget(request: ApiRequest, customer: Id, fact: str) -> None:
-    forget_fact(customer_id=find_customer(request.auth.id, customer).id, fact_id=fact)
+    owner = find_customer(request.auth.id, customer)
+    forget_fact(customer_id=owner.id, fact_id=fact)
+    _audit(owner)
+
+
+def _audit(customer: Customer) -> None:
+    audit.record(customer.site_id, audit.API, "changed", "fact", customer_id=customer.id)
 
 
 def _described(customer: Customer, facts: Sequence[KnownFact]) -> list[FactOut]:

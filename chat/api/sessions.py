@@ -47,6 +47,7 @@ class SessionOut(BaseModel):
     id: str
     channel: str
     needs_person: bool
+    with_person: bool
     summary: SummaryOut
     messages: list[MessageOut]
     next_cursor: str | None
@@ -66,6 +67,7 @@ def read_session(request: ApiRequest, customer: Id, session: Id, paging: Query[P
         "id": session,
         "channel": found.channel,
         "needs_person": found.needs_person_since is not None,
+        "with_person": found.taken_by is not None,
         "summary": {"text": summary_text(summary_of(owner, found)), "cursor": found.cursor},
         "messages": [_message(owner, row) for row in rows[: paging.limit]],
         "next_cursor": str(rows[-2].seq) if len(rows) > paging.limit else None,
@@ -90,7 +92,7 @@ def read_receipt(request: ApiRequest, customer: Id, session: Id, seq: int) -> _J
         for key, p in rows.items()
     }
     evidence = Evidence.objects.filter(
-        message__session=reply.session_id, message__seq=reply.reply_to
+        message__session=reply.session_id, message__seq=reply.reply_to or 0
     )
     return {
         **receipt,

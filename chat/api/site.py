@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, RootModel
 
 from chat.api.common import ApiRequest, answers
 from chat.api.keys import create_api_key, live_keys, revoke_api_key
+from memory import audit
 from memory.models import Site
 from memory.site_settings import SiteSettings
 from memory.sites import rotate_identity_secret, settings_of, tool_secret, update_site
@@ -59,7 +60,9 @@ def read_site(request: ApiRequest) -> SiteOut:
 
 @router.patch("/site", response=answers(SiteOut), summary="Change the settings that are named")
 def change_site(request: ApiRequest, body: SiteChanges) -> SiteOut:
-    return _described(update_site(request.auth.id, body.root))
+    site = update_site(request.auth.id, body.root)
+    _audit(request, ", ".join(body.root))
+    return _described(site)
 
 
 @router.post(
@@ -68,6 +71,7 @@ def change_site(request: ApiRequest, body: SiteChanges) -> SiteOut:
     summary="Make a new identity secret; the old one works for the overlap",
 )
 def rotate(request: ApiRequest, body: Rotation) -> IdentitySecret:
+    _audit(request, "identity_secret")
     overlap = timedelta(seconds=body.overlap_seconds)
     return IdentitySecret(identity_secret=rotate_identity_secret(request.auth.id, overlap=overlap))
 
@@ -80,12 +84,18 @@ def list_keys(request: ApiRequest) -> Keys:
 @router.post("/site/keys", response=answers(NewKey), summary="Make an API key")
 def create_key(request: ApiRequest, body: KeyIn) -> NewKey:
     row, key = create_api_key(request.auth, body.label)
+    _audit(request, "api_keys")
     return NewKey(**vars(row), api_key=key)
 
 
 @router.delete("/site/keys/{key}", response=answers(None, 204), summary="Revoke an API key")
 def revoke_key(request: ApiRequest, key: UUID) -> None:
     revoke_api_key(request.auth, key)
+    _audit(request, "api_keys")
+
+
+def _audit(request: ApiRequest, settings: str) -> None:
+    audit.record(request.auth.id, audit.API, "configured", settings)
 
 
 def _described(site: Site) -> SiteOut:

@@ -33,7 +33,7 @@ class TurnIn(BaseModel):
 
 class TurnOut(BaseModel):
     message: Accepted
-    reply: Reply
+    reply: Reply | None = Field(description="Null while a person has taken the session over.")
 
 
 @router.post(
@@ -60,9 +60,8 @@ async def begin_turn(
     return accepted, events
 
 
-async def whole_reply(events: AsyncIterator[Event]) -> Reply:
-    (reply,) = [event async for event in events if isinstance(event, Reply)]
-    return reply
+async def whole_reply(events: AsyncIterator[Event]) -> Reply | None:
+    return next(iter([event async for event in events if isinstance(event, Reply)]), None)
 
 
 def event_stream(events: AsyncIterator[str]) -> StreamingHttpResponse:
@@ -88,10 +87,12 @@ async def _as_events(accepted: Accepted, events: AsyncIterator[Event]) -> AsyncI
 
     yield frame("accepted", asdict(accepted))
     try:
+        reply = None
         async for event in events:
             if isinstance(event, Delta):
                 yield frame("delta", asdict(event))
             else:
-                yield frame("done", {"message": asdict(accepted), "reply": asdict(event)})
+                reply = asdict(event)
+        yield frame("done", {"message": asdict(accepted), "reply": reply})
     except Problem as problem:
         yield frame("error", problem.as_json())

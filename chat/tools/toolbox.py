@@ -7,34 +7,32 @@ from typing import Any
 
 from django.utils import timezone
 
-from chat.knowledge.search import search_knowledge
+from chat.handover.availability import availability
+from chat.handover.sessions import ask_for_person
 from chat.threads import in_thread
+from chat.tools.lookups import LOOKUPS, Lookup, clipped
 from chat.tools.site_tools import call_site_tool
 from chat.turn.accepting import Lease, holding
-from chat.turn.gathering import MAX_PASSAGES, as_recalled, within
 from inference.engine import ToolResult
-from inference.ranking.query import make_query
-from inference.request import Passage, RecalledFact, as_data, render_facts, render_passages
-from inference.tokens import clip_to_tokens, count_tokens
-from memory.engines import embedder
-from memory.facts.reading import prominent_facts
+from inference.request import Passage, RecalledFact, as_data
+from inference.tokens import count_tokens
 from memory.models import Action, Evidence, Site
-from memory.recall import recall
 from memory.receipts import ToolUse
 from memory.site_settings import SiteTool
-from memory.transcripts import ask_for_person, load_session
 
 MAX_CALLS = 12
-_RECALLED_FACTS = 8
-# What a result's tags, titles and dates may add to the texts that were found.
-_MARKUP_SHARE = 0.75
+_STAFF_ASKED = {
+    "online": "Staff were asked to join. Don't promise when they will.",
+    "away": "Staff were asked to join, but nobody is online now. Say so.",
+    "closed": "Staff were asked to join, but it is outside their opening hours. Say so.",
+}
 
 
 class Toolbox:
     def __init__(self, lease: Lease, site: Site, site_tools: list[SiteTool]) -> None:
         self._lease, self._site = lease, site
         self._site_tools = {tool.name: tool for tool in site_tools}
-        self._lookups: list[tuple[str, str]] = []
+        self._used: list[tuple[str, str]] = []
         self.found_facts: dict[str, RecalledFact] = {}
         self.found_passages: dict[str, Passage] = {}
         self.site_answered = False
@@ -51,9 +49,13 @@ class Toolbox:
             return ToolResult("No more tools can be used in this turn. Answer now.")
         if name in self._site_tools:
             result = ToolResult(await self._call_site(self._site_tools[name], arguments))
-        elif name in self._BUILT_IN:
-            result = await in_thread(self._BUILT_IN[name], self, str(arguments.get("query") or ""))
-            self._lookups.append((name, Action.Outcome.DONE))
+        elif name in LOOKUPS:
+            lookup = Lookup(self._site, self._lease.session_id, arguments, self._room)
+            result = await in_thread(LOOKUPS[name], lookup)
+            self._used.append((name, Action.Outcome.DONE))
+        elif name == "request_human":
+            result = await in_thread(self._request_human)
+            self._used.append((name, Action.Outcome.DONE))
         else:
             return ToolResult("There is no such tool for this customer.")
         self._room -= count_tokens(result.text)
@@ -69,7 +71,7 @@ class Toolbox:
         taken = actions.values_list("name", "outcome") if self._site.tools else []
         return [
             ToolUse(name=name, outcome=str(outcome), result_kept=self._site.keep_evidence)
-            for name, outcome in [*self._lookups, *taken]
+            for name, outcome in [*self._used, *taken]
         ]
 
     async def _call_site(self, tool: SiteTool, arguments: dict[str, Any]) -> str:
@@ -77,42 +79,15 @@ class Toolbox:
         if same_call not in self._site_results:
             outcome, text = await call_site_tool(self._lease, self._attempt, tool, arguments)
             if tool.read_only and outcome:
-                self._lookups.append((tool.name, outcome))
+                self._used.append((tool.name, outcome))
             self.site_answered |= outcome == Action.Outcome.DONE
             self._site_results[same_call] = as_data(text)
-        return self._clipped(self._site_results[same_call])
+        return clipped(self._site_results[same_call], self._room)
 
-    def _search_knowledge(self, query: str) -> ToolResult:
-        found = search_knowledge(
-            self._site, make_query(query, embedder()), MAX_PASSAGES, floor=True
-        )
-        passages = within(found, int(self._room * _MARKUP_SHARE)) or tuple(found[:1])
-        text = self._clipped(render_passages(passages)) or "No passage was found."
-        return ToolResult(text, passages=passages)
-
-    def _recall_facts(self, query: str) -> ToolResult:
-        customer, _ = load_session(self._lease.session_id)
-        if query.strip():
-            found = recall(customer, make_query(query, embedder()), _RECALLED_FACTS, floor=False)
-        else:
-            found = prominent_facts(customer, _RECALLED_FACTS)
-        facts = tuple(map(as_recalled, found))
-        return ToolResult(self._clipped(render_facts(facts)) or "No fact is known.", facts=facts)
-
-    def _request_human(self, query: str) -> ToolResult:
-        with holding(self._lease) as (_, session):
+    def _request_human(self) -> ToolResult:
+        with holding(self._lease) as (customer, session):
             ask_for_person(session)
-        return ToolResult("Staff were asked to join. Don't promise when they will.")
-
-    _BUILT_IN = {
-        "search_knowledge": _search_knowledge,
-        "recall_facts": _recall_facts,
-        "request_human": _request_human,
-    }
-
-    def _clipped(self, text: str) -> str:
-        clipped = clip_to_tokens(text, max(0, self._room))
-        return text if clipped == text else f"{clipped}\n[The rest was cut.]"
+            return ToolResult(_STAFF_ASKED[availability(customer.site)])
 
     def _keep_evidence(self, name: str, arguments: dict[str, Any], result: str) -> None:
         with holding(self._lease) as (customer, _):

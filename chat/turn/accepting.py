@@ -23,6 +23,7 @@ from memory.transcripts import (
     text_of,
     writing_session,
 )
+from memory.upkeep import schedule_upkeep
 
 # Short, so that a process that died blocks its session for seconds. A running turn renews it.
 LEASE = timedelta(seconds=6)
@@ -68,29 +69,49 @@ class Reply:
     output_tokens: int = 0
 
 
-def accept(session_id: UUID, said: Said) -> tuple[Accepted, Lease | Reply] | None:
-    """The lease to answer under, or the reply if there is one. None while the session is busy."""
+class SessionBusy(Exception):
+    """Another turn holds the lease."""
+
+
+class TakenOver(Exception):
+    """A person has the session now, so the agent says nothing."""
+
+
+# The lease to answer under; the reply, if there is one already; or None, for a person to answer.
+Next = Lease | Reply | None
+
+
+def accept(session_id: UUID, said: Said) -> tuple[Accepted, Next]:
     masked = mask_cards(said.text)
     with writing_session(session_id) as (customer, session):
-        text = masked if customer.site.mask_cards else said.text
+        refuse_if_blocked(customer)
         message = _sent_before(customer, session, said, masked)
         if message and (reply := Message.objects.filter(session=session, reply_to=message.seq)):
             return _accepted(customer, message), as_reply(customer, reply[0])
-        if session.replying:
-            return None
-        if message is None:
-            message = _store(customer, session, said, text)
-        elif message.seq != session.last_seq:
+        if message and message.seq != session.last_seq:
+            if session.handed_over:
+                return _accepted(customer, message), None
             raise Problem("conflict", "Only the latest turn can be retried. Send a new message.")
+        if session.replying:
+            raise SessionBusy
+        text = masked if customer.site.mask_cards else said.text
+        message = message or _store(customer, session, said, text)
 
-        session.lease, session.lease_until = uuid.uuid4(), timezone.now() + LEASE
-        # Should this process die, upkeep still gets to the message.
-        session.upkeep_due_at = session.upkeep_due_at or session.lease_until
+        lease = None
+        if session.taken_by:
+            schedule_upkeep(session)
+        else:
+            session.lease, session.lease_until = uuid.uuid4(), timezone.now() + LEASE
+            # Should this process die, upkeep still gets to the message.
+            session.upkeep_due_at = session.upkeep_due_at or session.lease_until
+            lease = Lease(session.id, session.lease, message.id, message.seq)
         save_session(session)
-        customer.last_seen_at = timezone.now()
-        customer.save(update_fields=["last_seen_at"])
-        lease = Lease(session.id, session.lease, message.id, message.seq)
         return _accepted(customer, message), lease
+
+
+def refuse_if_blocked(customer: Customer) -> None:
+    if customer.blocked:
+        raise Problem("blocked", "You can't send messages here any more.")
 
 
 @contextmanager
@@ -98,7 +119,9 @@ def holding(lease: Lease) -> Iterator[tuple[Customer, Session]]:
     """A turn's writes go through here, so none lands once its lease is gone."""
     with writing_session(lease.session_id) as (customer, session):
         if session.lease != lease.token:
-            raise Problem("conflict", "The turn was taken over before its reply was stored.")
+            if session.taken_by:
+                raise TakenOver
+            raise Problem("conflict", "The turn lost its session before its reply was stored.")
         yield customer, session
 
 
@@ -139,6 +162,11 @@ def _store(customer: Customer, session: Session, said: Said, text: str) -> Messa
     message = next_message(customer, session, role="visitor", text=text, details=details)
     message.sender_id_digest = customer.keyring.digest("message", sender_id)
     message.save(force_insert=True)
+    session.last_visitor_seq, session.resolved_at = message.seq, None
+    # Whoever answers a message has seen it.
+    session.visitor_read_seq = message.seq
+    customer.last_seen_at = message.created_at
+    customer.save(update_fields=["last_seen_at"])
     return message
 
 

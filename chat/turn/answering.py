@@ -45,7 +45,7 @@ class Answer:
         self.first_text_at: float | None = None
 
     async def stream(self) -> None:
-        """Until the visitor has seen text, a failure can still be made good. After that it can't."""
+        """A failure can be made good only until the visitor has seen some text."""
         try:
             await self._ask_shrinking_once()
         except EngineError as error:

@@ -9,7 +9,18 @@ from uuid import UUID
 from weakref import WeakValueDictionary
 
 from chat.threads import in_thread
-from chat.turn.accepting import LEASE, Accepted, Lease, Reply, Said, accept, renew
+from chat.turn.accepting import (
+    LEASE,
+    Accepted,
+    Lease,
+    Next,
+    Reply,
+    Said,
+    SessionBusy,
+    TakenOver,
+    accept,
+    renew,
+)
 from chat.turn.answering import Answer, fit, opening_budget
 from chat.turn.draft import Delta, Draft
 from chat.turn.gathering import gather
@@ -29,12 +40,13 @@ _queues: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
 
 async def take_turn(
     session_id: UUID, said: Said, draft: Draft, acknowledge: Callable[[Accepted], None]
-) -> Reply:
+) -> Reply | None:
+    """None where a person has taken the session over: the message is then theirs to answer."""
     # 1. Accept: store the message, and take the session's lease.
     async with _accepting(session_id, said) as (accepted, lease):
         acknowledge(accepted)
-        if isinstance(lease, Reply):
-            return lease  # A resend of a turn that is already answered.
+        if not isinstance(lease, Lease):
+            return lease  # Answered already, or not the agent's to answer.
         started_at, answer = time.monotonic(), None
         renewing = asyncio.create_task(_renew_until_lost(lease))
         try:
@@ -44,6 +56,8 @@ async def take_turn(
             await _first_to_end(answer.stream(), draft.stopped.wait(), renewing)
             # 4. Store it with its receipt. 5. That commit hands the session to upkeep.
             return await in_thread(store_reply, lease, answer, started_at)
+        except TakenOver:
+            return None
         except Exception as error:
             await in_thread(store_failure, lease, _cause(error), answer)
             if isinstance(error, EngineError):
@@ -58,16 +72,15 @@ class Turn:
     """A turn under way. It runs to its end whether or not anyone is still listening."""
 
     def __init__(self, session_id: UUID, said: Said) -> None:
-        self._events: asyncio.Queue[Event | Problem] = asyncio.Queue()
+        self._events: asyncio.Queue[Event | Problem | None] = asyncio.Queue()
         self._draft = Draft(self._events.put_nowait)
         task = asyncio.create_task(self._run(session_id, said))
         _running.add(task)
         task.add_done_callback(_running.discard)
 
     async def events(self) -> AsyncIterator[Event]:
-        """`Accepted`, any number of `Delta`, then the `Reply`. A failure raises `Problem`."""
-        while True:
-            event = await self._events.get()
+        """`Accepted`, any number of `Delta`, then any `Reply`. A failure raises `Problem`."""
+        while (event := await self._events.get()) is not None:
             if isinstance(event, Problem):
                 raise event
             yield event
@@ -94,15 +107,20 @@ async def finish_running_turns(seconds: float) -> None:
 
 
 @asynccontextmanager
-async def _accepting(session_id: UUID, said: Said) -> AsyncIterator[tuple[Accepted, Lease | Reply]]:
+async def _accepting(session_id: UUID, said: Said) -> AsyncIterator[tuple[Accepted, Next]]:
     """The lease keeps other processes out. The lock only spares this one's turns the polling."""
     deadline = time.monotonic() + MAX_WAIT_SECONDS
     async with _queues.setdefault(session_id, asyncio.Lock()):
-        while (outcome := await in_thread(accept, session_id, said)) is None:
-            if time.monotonic() > deadline:
-                raise Problem("busy", "The session is still busy with another turn.")
+        yield await _accept_when_free(session_id, said, deadline)
+
+
+async def _accept_when_free(session_id: UUID, said: Said, deadline: float) -> tuple[Accepted, Next]:
+    while time.monotonic() < deadline:
+        try:
+            return await in_thread(accept, session_id, said)
+        except SessionBusy:
             await asyncio.sleep(_POLL_SECONDS)
-        yield outcome
+    raise Problem("busy", "The session is still busy with another turn.")
 
 
 def _prepare(lease: Lease, draft: Draft) -> Answer:

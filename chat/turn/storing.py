@@ -40,6 +40,8 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
             customer, session, role="agent", text=answer.draft.text, details=details
         )
         reply.reply_to, reply.unanswered = lease.seq, unanswered
+        reply.wait_milliseconds = receipt["milliseconds"]["total"]
+        session.unanswered |= unanswered
         reply.stopped = answer.draft.stopped.is_set()
         customer.keyring.seal(reply, "receipt", receipt)
         reply.save(force_insert=True)

@@ -8,6 +8,9 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
 
+from chat.handover.availability import availability
+from chat.handover.sessions import ask_for_person
+from chat.turn.accepting import refuse_if_blocked
 from memory import events
 from memory.customers import update_identity, writing
 from memory.errors import Problem
@@ -15,7 +18,6 @@ from memory.facts.reading import prominent_facts
 from memory.models import Customer, Message, Session
 from memory.profiles import profile_of
 from memory.transcripts import (
-    ask_for_person,
     details_of,
     find_or_create_session,
     text_of,
@@ -57,14 +59,24 @@ def start_new_conversation(customer: Customer) -> None:
 
 def request_person(customer: Customer, email: str) -> None:
     with writing_session(session_to_write_in(customer)) as (locked, session):
+        refuse_if_blocked(locked)
         if email:
             update_identity(locked, contact_email=email)
         ask_for_person(session)
 
 
-def checked_email(email: str | None) -> str:
+def mark_read(customer: Customer, seq: int) -> None:
+    """So that a staff reply which was seen here isn't emailed too."""
+    if customer.widget_session_id:
+        with writing_session(customer.widget_session_id) as (_, session):
+            session.visitor_read_seq = max(session.visitor_read_seq, min(seq, session.last_seq))
+            session.save(update_fields=["visitor_read_seq"])
+
+
+def checked_email(given: str | None) -> str:
+    email = (given or "").strip()
     try:
-        if email := (email or "").strip():
+        if email:
             validate_email(email)
     except ValidationError:
         raise Problem("invalid_text", "That isn't an email address.") from None
@@ -74,13 +86,15 @@ def checked_email(email: str | None) -> str:
 def changes_since(customer: Customer | None, seen: Seen) -> Payload:
     session = _current_session(customer)
     if customer is None or session is None:
-        nothing = {"messages": [], "more": False, "replying": False, "needs_person": False}
-        return {"session": None, "change": 0, "replace": True, **nothing}
+        idle = {"replying": False, "needs_person": False, "with_person": False, "staff": None}
+        return {"session": None, "change": 0, "replace": True, **idle, **page_before(None, 0)}
     state = {
         "session": str(session.id),
         "change": session.change,
         "replying": session.replying,
         "needs_person": session.needs_person_since is not None,
+        "with_person": session.taken_by is not None,
+        "staff": availability(customer.site) if session.needs_person_since else None,
     }
     if (
         seen.session == state["session"]
@@ -131,6 +145,7 @@ def shown_message(customer: Customer, message: Message) -> Payload:
         "text": text_of(customer, message),
         "created_at": message.created_at.isoformat(),
         "id": details.get("sender_id"),
+        "author": details.get("author"),
         "sources": details.get("sources", []),
         "notices": details.get("notices", []),
         "stopped": message.stopped,

@@ -40,6 +40,11 @@ class Earlier(_Frame):
     before: _Number
 
 
+class Read(_Frame):
+    type: Literal["read"]
+    seq: _Number
+
+
 class Rate(_Frame):
     type: Literal["rate"]
     seq: _Number
@@ -66,7 +71,7 @@ class Bare(_Frame):
     type: Literal["new_conversation", "memory", "download", "erase", "logout", "ping"]
 
 
-Frame = Hello | Send | Stop | Earlier | Rate | RequestHuman | Forget | SetMemory | Bare
+Frame = Hello | Send | Stop | Earlier | Read | Rate | RequestHuman | Forget | SetMemory | Bare
 _frame: TypeAdapter[Frame] = TypeAdapter(Annotated[Frame, Field(discriminator="type")])
 
 

@@ -6,6 +6,7 @@ from chat.widget import conversation, frames
 from chat.widget.conversation import Payload
 from chat.widget.limits import Allowance
 from chat.widget.visitors import SignedOut, Visitor, customer_of, enrol, log_out
+from memory import audit
 from memory.erasure import erase_customer
 from memory.errors import NotFound, Problem
 from memory.facts.editing import forget_fact, set_memory
@@ -31,7 +32,9 @@ def open_session(visitor: Visitor, allowance: Allowance) -> UUID:
 def customer_to_export(visitor: Visitor, allowance: Allowance) -> UUID:
     _require_control(visitor, "download")
     allowance.spend_message()
-    return _existing(customer_of(visitor)).id
+    customer = _existing(customer_of(visitor))
+    audit.record(customer.site_id, audit.CUSTOMER, "exported", "customer", customer_id=customer.id)
+    return customer.id
 
 
 def perform(visitor: Visitor, allowance: Allowance, frame: frames.Frame) -> Payload | None:
@@ -41,6 +44,8 @@ def perform(visitor: Visitor, allowance: Allowance, frame: frames.Frame) -> Payl
     match frame:
         case frames.Earlier(before=seq):
             return {"type": "earlier", **conversation.page_before(customer, seq)}
+        case frames.Read() if customer:
+            conversation.mark_read(customer, frame.seq)
         case frames.Rate():
             session_id = _existing(customer).widget_session_id
             if session_id is None:
@@ -65,7 +70,7 @@ def perform(visitor: Visitor, allowance: Allowance, frame: frames.Frame) -> Payl
             conversation.start_new_conversation(customer)
         case frames.Bare(type="erase"):
             if customer:
-                erase_customer(customer, by="the customer")
+                erase_customer(customer, by=audit.CUSTOMER)
             raise SignedOut("erased")
         case frames.Bare(type="logout"):
             log_out(visitor)

@@ -2,27 +2,33 @@
 
 import gzip
 import hashlib
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
 from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
+from django.utils import timezone
 from django.utils.cache import get_conditional_response
 from django.views.decorators.http import require_safe
 
+from chat.models import RefusedOrigin
 from chat.threads import in_thread
 from memory.checks import MAX_TEXT_CHARACTERS
 from memory.errors import Problem
 from memory.models import Site
-from memory.site_settings import Appearance
+from memory.site_settings import Appearance, normal_origin
 from memory.sites import find_site
 
+_KEPT_REFUSALS = 20
+_NOTE_EVERY = timedelta(minutes=1)
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".json": "application/json"}
 
 
 def allowed_site(site_id: str, origin: str) -> Site:
     site = find_site(site_id)
     if origin not in site.origins:
+        _note_refusal(site, origin)
         raise Problem("forbidden", "This page's origin isn't one of the site's origins.")
     return site
 
@@ -58,6 +64,20 @@ async def asset(request: HttpRequest, name: str) -> HttpResponse:
     response["Access-Control-Allow-Origin"] = "*"
     response["Cross-Origin-Resource-Policy"] = "cross-origin"
     return response
+
+
+def _note_refusal(site: Site, origin: str) -> None:
+    """Anyone can cause this, so only the latest few are kept."""
+    try:
+        origin = normal_origin(origin[:300])
+    except ValueError:
+        return
+    refused = RefusedOrigin.objects.filter(site=site)
+    if not refused.filter(origin=origin, last_seen_at__gt=timezone.now() - _NOTE_EVERY).exists():
+        refused.update_or_create(
+            site=site, origin=origin, defaults={"last_seen_at": timezone.now()}
+        )
+        refused.filter(id__in=refused.order_by("-last_seen_at")[_KEPT_REFUSALS:]).delete()
 
 
 @cache

@@ -106,7 +106,8 @@ def _sections(customer_id: UUID) -> Iterator[tuple[str, Iterator[_Record]]]:
             yield from list(rows.filter(id__in=batch).values("id", "created_at", *fields))
 
     for rows in rows_of(customer_id):
-        if rows.model.archive_section:
+        # Staff wrote their notes for each other.
+        if rows.model.archive_section not in (None, "notes"):
             yield rows.model.archive_section, records(rows)
     yield "instructions", referred_to(Instructions.objects.all(), "version", "text")
     yield "tool_definitions", referred_to(ToolDefinitions.objects.all(), "specs")

@@ -66,7 +66,12 @@ def _store(
 ) -> int:
     with writing(customer_id) as customer:
         session = find_or_create_session(
-            customer, imported.name, "import", created_at=times[0], updated_at=times[0]
+            customer,
+            imported.name,
+            "import",
+            created_at=times[0],
+            updated_at=times[0],
+            resolved_at=timezone.now(),
         )
         digests = {
             at: customer.keyring.digest("import", f"{imported.fingerprint}/{at}") for at in batch

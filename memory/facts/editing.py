@@ -1,4 +1,4 @@
-"""What staff and visitors do to facts: add, correct, forget, and turn memory off."""
+"""What staff and visitors do to memory: add, correct, forget, clear, and turn it off."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -28,10 +28,10 @@ from memory.models import (
     ProfileRevision,
     Session,
 )
-from memory.profiles import rebuild_profile
+from memory.profiles import rebuild_profile, revise_profile
 from memory.receipts import redact_receipts
 from memory.summaries import revise_summary, summary_of
-from memory.transcripts import lines_for_engines, text_of
+from memory.transcripts import lines_for_engines, save_session, text_of, writing_session
 
 MAX_FACT_CHARACTERS = 500
 
@@ -94,6 +94,22 @@ def set_memory(*, customer_id: UUID, on: bool) -> None:
         customer.memory_on, customer.profile_id, customer.profile_due_at = on, None, None
         customer.memory_version += 1
         customer.save()
+
+
+def clear_profile(*, customer_id: UUID) -> None:
+    """It is written again when the facts next change."""
+    with writing(customer_id) as customer:
+        revise_profile(customer, "")
+        customer.memory_version += 1
+        customer.profile_due_at = None
+        customer.save(update_fields=["memory_version", "profile_due_at"])
+
+
+def clear_summary(*, session_id: UUID) -> None:
+    """The cursor stays, so what was folded is in no later request."""
+    with writing_session(session_id) as (customer, session):
+        revise_summary(customer, session, ())
+        save_session(session)
 
 
 def _typed_claim(text: str) -> Claim:

@@ -7,6 +7,8 @@ Its associated data is the version, the key id, the row's id and the field's lab
 import hmac
 import json
 import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable
 from typing import Any
 from uuid import UUID
 
@@ -41,9 +43,10 @@ class Keyring:
     Load one for each piece of work. A keyring that is kept would outlive an erasure.
     """
 
-    def __init__(self, owner_id: UUID) -> None:
+    def __init__(self, owner_id: UUID, owned: Iterable[Key] | None = None) -> None:
         self.owner_id = owner_id
-        owned = Key.objects.filter(models.Q(owner_id=owner_id) | models.Q(made_for=owner_id))
+        if owned is None:
+            owned = Key.objects.filter(models.Q(owner_id=owner_id) | models.Q(made_for=owner_id))
         self._wrapped = {key.id.bytes: key for key in owned}
         self._unwrapped: dict[bytes, bytes] = {}
         own = [key_id for key_id, key in self._wrapped.items() if key.made_for == owner_id]
@@ -111,6 +114,17 @@ class Keyring:
         sealed_field = row._meta.get_field(field)
         assert isinstance(sealed_field, SealedField)
         return header + bytes(row.pk.bytes) + sealed_field.label.encode()
+
+
+def keyrings_of(owner_ids: Collection[UUID]) -> dict[UUID, Keyring]:
+    """In one query. An owner whose key is missing or destroyed is left out."""
+    keys = Key.objects.filter(models.Q(owner_id__in=owner_ids) | models.Q(made_for__in=owner_ids))
+    owned = defaultdict(list)
+    for key in keys:
+        for owner_id in {key.owner_id, key.made_for}:
+            owned[owner_id].append(key)
+    have_own = {key.made_for for key in keys}
+    return {each: Keyring(each, owned[each]) for each in owner_ids if each in have_own}
 
 
 def create_key(owner_id: UUID) -> None:

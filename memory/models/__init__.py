@@ -3,11 +3,20 @@
 from memory.models.customers import Customer, CustomerRow, ProfileRevision
 from memory.models.facts import Fact, FactSource, IndexBlock
 from memory.models.knowledge import KnowledgeSource, Passage
-from memory.models.sites import DailyUsage, Installation, Instructions, Row, Site, ToolDefinitions
-from memory.models.transcripts import Action, Evidence, Message, Session, SummaryRevision
+from memory.models.sites import (
+    AuditEntry,
+    DailyUsage,
+    Installation,
+    Instructions,
+    Row,
+    Site,
+    ToolDefinitions,
+)
+from memory.models.transcripts import Action, Evidence, Message, Note, Session, SummaryRevision
 
 __all__ = [
     "Action",
+    "AuditEntry",
     "Customer",
     "CustomerRow",
     "DailyUsage",
@@ -19,6 +28,7 @@ __all__ = [
     "Instructions",
     "KnowledgeSource",
     "Message",
+    "Note",
     "Passage",
     "ProfileRevision",
     "Row",

@@ -20,6 +20,8 @@ class Customer(Row):
     recipients = SealedField("customer.recipients", null=True)
     last_seen_at = models.DateTimeField(default=timezone.now)
     widget_session_id = models.UUIDField(null=True)
+    blocked = models.BooleanField(default=False)
+    is_sample = models.BooleanField(default=False)
 
     memory_on = models.BooleanField(default=True)
     # Goes up with each change to facts or profile, so that upkeep can work outside the lock.

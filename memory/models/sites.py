@@ -37,6 +37,7 @@ class Site(Row):
     origins = models.JSONField(default=list)
     appearance = models.JSONField(default=dict)
     limits = models.JSONField(default=dict)
+    handover = models.JSONField(default=dict)
     tools = models.JSONField(default=list)
     instructions_version = models.PositiveIntegerField(default=0)
     model = models.CharField(max_length=200, blank=True)
@@ -47,6 +48,7 @@ class Site(Row):
     evidence_days = models.PositiveIntegerField(default=90)
     # Goes up with each change to the passages, so that every process rebuilds its index.
     knowledge_version = models.PositiveIntegerField(default=0)
+    staff_seen_at = models.DateTimeField(null=True)
     secrets = SealedField("site.secrets")
 
     @cached_property
@@ -87,3 +89,29 @@ class DailyUsage(Row):
 
     class Meta:
         constraints = [models.UniqueConstraint("site", "day", name="one_usage_a_day")]
+
+
+class AuditEntry(Row):
+    """Who did what. It outlives erasure, so it names a customer by their random id alone."""
+
+    holds_customer_data = False
+
+    class Action(models.TextChoices):
+        READ = "read"
+        SEARCHED = "searched"
+        CHANGED = "changed"
+        IMPORTED = "imported"
+        EXPORTED = "exported"
+        ERASED = "erased"
+        CONFIGURED = "configured"
+
+    site = models.ForeignKey(Site, models.PROTECT, db_index=False)
+    actor = models.CharField(max_length=254)
+    action = models.CharField(max_length=10, choices=Action)
+    # Our own words for what it was done to, such as "fact", or the names of settings.
+    subject = models.CharField(max_length=500)
+    customer_id = models.UUIDField(null=True, db_index=True)
+    session_id = models.UUIDField(null=True)
+
+    class Meta:
+        indexes = [models.Index("site", "created_at", name="audit_by_time")]

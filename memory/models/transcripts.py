@@ -5,11 +5,13 @@ from django.utils import timezone
 
 from memory.keys.keyring import Keyring, SealedField
 from memory.models.customers import CustomerRow
+from memory.models.sites import Site
 
 
 class Session(CustomerRow):
     archive_section = "sessions"
 
+    site = models.ForeignKey(Site, models.PROTECT, db_index=False)
     # The id that the API knows the session by. Its caller chose it, so it may be personal.
     name = SealedField("session.name")
     name_digest = models.CharField(max_length=64)
@@ -18,7 +20,6 @@ class Session(CustomerRow):
     last_seq = models.PositiveIntegerField(default=0)
     # Goes up with each change that a client can see. Clients catch up by it.
     change = models.PositiveIntegerField(default=0)
-    needs_person_since = models.DateTimeField(null=True)
 
     lease = models.UUIDField(null=True)
     lease_until = models.DateTimeField(null=True)
@@ -29,8 +30,31 @@ class Session(CustomerRow):
     summary_id = models.UUIDField(null=True)
     upkeep_due_at = models.DateTimeField(null=True, db_index=True)
 
+    # What the inbox sorts and filters by. Resolving a session clears the first three.
+    needs_person_since = models.DateTimeField(null=True)
+    unanswered = models.BooleanField(default=False)
+    rated_down = models.BooleanField(default=False)
+    resolved_at = models.DateTimeField(null=True)
+    last_visitor_seq = models.PositiveIntegerField(default=0)
+    staff_read_seq = models.PositiveIntegerField(default=0)
+
+    # The ids are staff members'. While a session is taken, the agent is silent.
+    assignee_id = models.UUIDField(null=True)
+    taken_by = models.UUIDField(null=True)
+    taken_until = models.DateTimeField(null=True, db_index=True)
+    handed_over = models.BooleanField(default=False)
+    typing_by = models.UUIDField(null=True)
+    typing_until = models.DateTimeField(null=True)
+    visitor_read_seq = models.PositiveIntegerField(default=0)
+    alert_due_at = models.DateTimeField(null=True, db_index=True)
+    email_due_at = models.DateTimeField(null=True, db_index=True)
+
     class Meta:
         constraints = [models.UniqueConstraint("customer", "name_digest", name="one_session_name")]
+        indexes = [
+            models.Index("site", "updated_at", name="sessions_by_update"),
+            models.Index("site", "needs_person_since", name="sessions_by_wait"),
+        ]
 
     @property
     def replying(self) -> bool:
@@ -44,6 +68,7 @@ class Session(CustomerRow):
             "derived_seq": self.derived_seq,
             "summary": self.summary_id,
             "needs_person_since": self.needs_person_since,
+            "resolved_at": self.resolved_at,
         }
 
 
@@ -59,6 +84,10 @@ class Message(CustomerRow):
     class Rating(models.TextChoices):
         UP = "up"
         DOWN = "down"
+
+    class Delivery(models.TextChoices):
+        EMAILED = "emailed"
+        NOT_DELIVERED = "not_delivered"
 
     session = models.ForeignKey(Session, models.DO_NOTHING, db_index=False)
     seq = models.PositiveIntegerField()
@@ -77,6 +106,10 @@ class Message(CustomerRow):
     receipt = SealedField("message.receipt", null=True)
     rating = models.CharField(max_length=4, choices=Rating, blank=True)
     comment = SealedField("message.comment", null=True)
+    # How long the visitor waited for this reply, the agent's or a person's.
+    wait_milliseconds = models.PositiveBigIntegerField(null=True)
+    # What became of a staff reply that the visitor didn't see in the widget.
+    delivery = models.CharField(max_length=13, choices=Delivery, blank=True)
 
     class Meta:
         constraints = [
@@ -147,3 +180,17 @@ class Evidence(CustomerRow):
     def exported(self, keyring: Keyring) -> dict[str, Any]:
         call = keyring.open(self, "call")
         return {"message": self.message_id, "expires_at": self.expires_at, **call}
+
+
+class Note(CustomerRow):
+    """What staff write to each other about a session. No visitor and no engine sees it."""
+
+    archive_section = "notes"
+
+    session = models.ForeignKey(Session, models.DO_NOTHING)
+    author = models.CharField(max_length=254)
+    text = SealedField("note.text")
+
+    def exported(self, keyring: Keyring) -> dict[str, Any]:
+        text = keyring.open(self, "text")
+        return {"session": self.session_id, "author": self.author, "text": text}

@@ -10,7 +10,7 @@ from memory.models import Customer, Session
 from tests.support.api import error_code, eventually
 from tests.support.model_server import as_json, says
 
-HELP = "# Help\n\n## Returns\n\nYou can return an item within 30 days.\n\n## Wrapping\n\nGift paper is free."
+HELP = "# Help\n## Returns\nYou can return an item within 30 days.\n## Gifts\nWrapping is free."
 
 
 def roles(api):

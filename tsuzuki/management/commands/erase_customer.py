@@ -1,6 +1,7 @@
 from dataclasses import asdict
 from typing import Any
 
+from memory import audit
 from memory.customers import find_customer
 from memory.erasure import erase_customer
 from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site
@@ -15,4 +16,4 @@ class Command(TsuzukiCommand):
 
     def handle(self, *args: Any, customer: str, site: str | None, **options: Any) -> None:
         found = find_customer(pick_site(site).id, customer)
-        self.print_json(asdict(erase_customer(found, by="the command line")))
+        self.print_json(asdict(erase_customer(found, by=audit.COMMAND)))

@@ -1,6 +1,7 @@
 from pathlib import Path
 from typing import Any
 
+from memory import audit
 from memory.archive.export import archive_filename, export_customer
 from memory.customers import find_customer
 from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site, progress_of
@@ -20,6 +21,7 @@ class Command(TsuzukiCommand):
         found = find_customer(pick_site(site).id, customer)
         output, progress = output or Path(archive_filename()), progress_of("Bytes written")
         with output.open("xb") as file:
+            audit.record(found.site_id, audit.COMMAND, "exported", "customer", customer_id=found.id)
             try:
                 for piece in export_customer(found.id):
                     file.write(piece)

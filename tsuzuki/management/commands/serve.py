@@ -36,7 +36,7 @@ class Command(TsuzukiCommand):
         name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
         url = settings.PUBLIC_URL or f"http://{name}:{port}"
         settings.ALLOWED_HOSTS.append(name)
-        settings.DEMO = demo
+        settings.DEMO, settings.BASE_URL = demo, url
 
         find_restored_rows()
         if demo:

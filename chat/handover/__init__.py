@@ -1,0 +1,1 @@
+"""Passing a session between the agent and staff."""

@@ -1,0 +1,122 @@
+"""Running an earlier turn again on another model or today's instructions. Nothing is stored."""
+
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+
+from chat.threads import in_thread
+from chat.tools.lookups import LOOKUPS, Lookup
+from chat.turn.answering import opening_budget, tool_room
+from chat.turn.assembly import Materials, assemble
+from inference.engine import Engine, EngineError, Finished, Restart, ToolResult
+from inference.engines import ModelChoice, engine_for
+from inference.reconcile import mentions
+from inference.request import Request
+from memory import engines
+from memory.customers import note_recipients
+from memory.errors import Problem
+from memory.facts.reading import open_fact
+from memory.models import Customer, Fact, Message, Site
+from memory.receipts import inspect_reply
+from memory.sites import instructions_of
+from memory.transcripts import find_message, load_session, writing_session
+
+
+@dataclass(frozen=True)
+class Replayed:
+    text: str
+    # The tools that the model wanted, and that weren't run because they reach outside.
+    not_run: list[str]
+
+
+def configured_models(site: Site) -> dict[str, ModelChoice]:
+    """By name: the site's, the installation's, the one for upkeep, and the built-in engine."""
+    own = ModelChoice(settings.MODEL, settings.MODEL_URL)
+    choices = (engines.BUILTIN, own, engines.upkeep_model(site), engines.reply_model(site))
+    return {choice.name: choice for choice in choices}
+
+
+async def replay(*, session_id: UUID, seq: int, model: str, todays_instructions: bool) -> Replayed:
+    engine, request, tools = await in_thread(_prepare, session_id, seq, model, todays_instructions)
+    text = ""
+    try:
+        async with aclosing(engine.reply(request, tools)) as reply:
+            async for item in reply:
+                if not isinstance(item, Finished):
+                    text = "" if isinstance(item, Restart) else text + item
+                elif engine.name != engines.BUILTIN.name:
+                    spent = item.input_tokens + item.output_tokens
+                    await in_thread(engines.spend_tokens, tools.lookup.site.id, spent)
+    except EngineError as error:
+        raise Problem("reply_failed", error.cause) from None
+    return Replayed(text, tools.not_run)
+
+
+class _LookupsOnly:
+    def __init__(self, lookup: Lookup) -> None:
+        self.lookup = lookup
+        self.not_run: list[str] = []
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
+        if name in LOOKUPS:
+            return await in_thread(LOOKUPS[name], replace(self.lookup, arguments=arguments))
+        self.not_run.append(name)
+        return ToolResult("This is a rehearsal, so the tool wasn't run. Answer without it.")
+
+
+def _prepare(
+    session_id: UUID, seq: int, model_name: str, todays_instructions: bool
+) -> tuple[Engine, Request, _LookupsOnly]:
+    customer, session = load_session(session_id)
+    site, reply = customer.site, find_message(session, seq)
+    request = inspect_reply(customer, reply).request
+    if request is None or reply.withheld:
+        raise Problem(
+            "conflict", "Part of this turn was forgotten or deleted, so it can't be replayed."
+        )
+    request = _without_forgotten(customer, session_id, request)
+    if todays_instructions:
+        request = replace(request, instructions=instructions_of(site).text)
+
+    model = configured_models(site).get(model_name)
+    if model is None:
+        raise Problem("bad_request", "That model isn't configured.")
+    try:
+        engine = engine_for(model, engines.embedder())
+    except ValueError as error:
+        raise Problem("reply_failed", str(error)) from None
+    if not engines.is_builtin(model):
+        if engines.cap_reached(site):
+            raise Problem("reply_failed", "The site has reached its daily token cap.")
+        with writing_session(session_id) as (locked, _):
+            note_recipients(locked, engines.as_recipient(model))
+    budget = engines.context_tokens(model)
+    fitted = assemble(
+        Materials(request), budget=opening_budget(budget), summary_cap=settings.SUMMARY_TOKENS
+    )
+    return engine, fitted.request, _LookupsOnly(Lookup(site, session_id, {}, tool_room(budget)))
+
+
+def _without_forgotten(customer: Customer, session_id: UUID, request: Request) -> Request:
+    """A replay is a later request too."""
+    rows = Fact.objects.filter(customer=customer, state=Fact.State.FORGOTTEN)
+    forgotten = {str(row.id): open_fact(customer, row) for row in rows}
+    window = Message.objects.filter(
+        session=session_id, seq__in=[line.seq for line in request.window]
+    )
+    withheld = set(window.filter(withheld=True).values_list("seq", flat=True))
+
+    def cleaned(block: str) -> str:
+        lines = block.split("\n")
+        return "\n".join(x for x in lines if not any(mentions(f, x) for f in forgotten.values()))
+
+    return replace(
+        request,
+        profile=cleaned(request.profile),
+        summary=cleaned(request.summary),
+        window=tuple(line for line in request.window if line.seq not in withheld),
+        facts=tuple(fact for fact in request.facts if fact.id not in forgotten),
+    )

@@ -1,0 +1,60 @@
+"""The tools that only read: the site's knowledge, and the customer's facts."""
+
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from chat.knowledge.search import search_knowledge
+from chat.turn.gathering import MAX_PASSAGES, as_recalled, within
+from inference.engine import ToolResult
+from inference.ranking.query import make_query
+from inference.request import render_facts, render_passages
+from inference.tokens import clip_to_tokens
+from memory.engines import embedder
+from memory.facts.reading import prominent_facts
+from memory.models import Site
+from memory.recall import recall
+from memory.transcripts import load_session
+
+_RECALLED_FACTS = 8
+# The rest of a result's room is for its tags and titles.
+_TEXT_SHARE = 0.75
+
+
+@dataclass(frozen=True)
+class Lookup:
+    site: Site
+    session_id: UUID
+    arguments: dict[str, Any]
+    # The tokens that the result may take.
+    room: int
+
+    @property
+    def query(self) -> str:
+        return str(self.arguments.get("query") or "").strip()
+
+
+def clipped(text: str, room: int) -> str:
+    start = clip_to_tokens(text, max(0, room))
+    return text if start == text else f"{start}\n[The rest was cut.]"
+
+
+def _search_knowledge(lookup: Lookup) -> ToolResult:
+    query = make_query(lookup.query, embedder())
+    found = search_knowledge(lookup.site, query, MAX_PASSAGES, floor=True)
+    passages = within(found, int(lookup.room * _TEXT_SHARE)) or tuple(found[:1])
+    text = clipped(render_passages(passages), lookup.room)
+    return ToolResult(text or "No passage was found.", passages=passages)
+
+
+def _recall_facts(lookup: Lookup) -> ToolResult:
+    customer, _ = load_session(lookup.session_id)
+    if lookup.query:
+        found = recall(customer, make_query(lookup.query, embedder()), _RECALLED_FACTS, floor=False)
+    else:
+        found = prominent_facts(customer, _RECALLED_FACTS)
+    facts = tuple(map(as_recalled, found))
+    return ToolResult(clipped(render_facts(facts), lookup.room) or "No fact is known.", facts=facts)
+
+
+LOOKUPS = {"search_knowledge": _search_knowledge, "recall_facts": _recall_facts}

@@ -162,7 +162,7 @@ def _parse(url: str, base: httpx2.URL | None = None) -> httpx2.URL:
         host = parsed.host
     except (httpx2.InvalidURL, ValueError):
         raise AddressRefused("That isn't a valid URL.") from None
-    if parsed.scheme not in _DEFAULT_PORTS or not host:
+    if parsed.scheme not in _DEFAULT_PORTS or not host or "%" in host:
         raise AddressRefused("The URL must start with http:// or https:// and a host.")
     if parsed.userinfo:
         raise AddressRefused("The URL must not hold a user name or password.")

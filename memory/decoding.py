@@ -18,6 +18,7 @@ _MARKS = {
 }
 _SAMPLE_BYTES = 16_384
 _NOT_PLAIN_ASCII = re.compile(rb"[^\t\n\r -~]")
+_KANA = re.compile("[ぁ-ヶ]")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1f]")
 # A wrong reading shows symbols that nobody types, long runs of accents, or UTF-8's pairs.
 _ODD_IN_WESTERN = re.compile(r"[‚ƒ†‡ˆ‰˜¤¦¨¬¯¸]|[^\x00-\x7f](?=[^\x00-\x7f]{2})|[ÂÃ][\xa0-\xbf]")
@@ -74,7 +75,9 @@ def _guess_encoding(data: bytes) -> str:
     oddness = {name: _oddness(readings[name], odd) for name, odd in _CANDIDATES.items()}
     best = min(oddness, key=oddness.__getitem__)
     beyond_ascii = sum(not character.isascii() for character in readings[best])
-    if best != "utf-8" and oddness[best] > 4 + beyond_ascii / 6:
+    # Korean and Chinese code pages read as EUC-JP too, but without a single kana.
+    lacks_kana = best == "euc_jp" and beyond_ascii > 16 and not _KANA.search(readings[best])
+    if lacks_kana or (best != "utf-8" and oddness[best] > 4 + beyond_ascii / 6):
         raise UnreadableFile(
             "This is binary data, or text in an unknown encoding. Save it as UTF-8 text."
         )

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 import httpx2
 
+from chat.knowledge.addresses import folder_of, is_pdf, is_within, normalised
 from chat.knowledge.polite import AGENT, MustStop, PoliteClient
 from chat.knowledge.readers import Section, read_document
 from chat.knowledge.readers.html import Page, read_page
@@ -24,13 +25,6 @@ _MAX_CHARACTERS = 50_000_000
 _MAX_HTML_BYTES = 5 * 1024 * 1024
 _MAX_FAILURES_IN_A_ROW = 10
 
-_TRACKING = re.compile(
-    r"(?i)(utm_\w+|(fb|g|d|y|ms|tw)cl?k?id|mc_[ce]id|_ga|_gl|_hs\w+|ref|phpsessid)(=|$)"
-)
-_ASSET = re.compile(
-    r"(?i)\.(avif|css|csv|dmg|docx?|exe|gif|ico|jpe?g|js|json|mov|mp[34]|png|pptx?|rss|svg|tar"
-    r"|ttf|web[mp]|woff2?|xlsx?|zip)$"
-)
 _DOCUMENTS = {"application/pdf": ".pdf", "text/markdown": ".md", "text/plain": ".txt"}
 
 
@@ -56,7 +50,7 @@ class _Crawler:
     def __init__(
         self, url: str, client: PoliteClient, progress: Callable[[int], None] | None
     ) -> None:
-        self._start, self._client, self._progress = _normalised(url), client, progress
+        self._start, self._client, self._progress = normalised(url), client, progress
         self._result = Crawl()
         self._queue: deque[str] = deque()
         self._seen: set[str] = set()
@@ -72,29 +66,34 @@ class _Crawler:
         self._read_queue()
         # Where a page's canonical address gave nothing, the page stands for itself.
         for url, page in self._aliases.items():
-            canonical = _normalised(page.canonical)
+            canonical = normalised(page.canonical)
             if canonical not in self._result.failed and not self._repeats(page, canonical):
                 self._keep(url, page.sections)
         if not self._result.pages:
             causes = [f" {url}: {cause}" for url, cause in self._result.failed.items()]
             raise UnreadableFile(
-                "No text was found. Pages that are marked noindex, or are drawn by JavaScript, "
-                "can't be read." + "".join(causes[:1])
+                "No text was found. Pages on another host, marked noindex or drawn by JavaScript "
+                "aren't read." + "".join(causes[:1])
             )
         return self._result
 
     def _read_start(self) -> None:
-        """The site is where the start's redirects end: https, www, or a language's folder."""
+        """The start may redirect to https, to www or to another folder, but not to another site."""
         if not self._start:
             raise UnreadableFile("Give a full URL that starts with http:// or https://.")
-        asked = _folder_of(self._start)
+        asked = folder_of(self._start)
         for _ in range(6):
             self._seen.add(self._start)
             answer = self._client.get(self._start)
             if not (target := _redirect_target(answer)):
-                reached = _folder_of(self._start)
+                reached = folder_of(self._start)
                 self._folder = asked if reached.startswith(asked) else reached
                 return self._read(self._start, answer)
+            if (
+                len({httpx2.URL(url).host.removeprefix("www.") for url in (self._start, target)})
+                > 1
+            ):
+                raise UnreadableFile(f"It redirects to another site. To read that, give {target}")
             self._start = target
         raise UnreadableFile("It redirects too many times.")
 
@@ -141,19 +140,31 @@ class _Crawler:
             raise UnreadableFile("This isn't a sitemap.")
 
         page = _page_of(url, answer)
+        self._characters += sum(len(section.text) for section in page.sections)
+        if url == self._start:
+            self._widen_from_leaf(page)
         robots = _robots_directives(page, answer)
         if not robots & {"nofollow", "none"}:
             for link in page.links:
-                if self._follows_links or _is_pdf(link):
+                if self._follows_links or is_pdf(link):
                     self._enqueue(link)
         if not robots & {"noindex", "none"}:
-            canonical = _normalised(page.canonical)
-            if canonical != url and self._is_within(canonical):
+            canonical = normalised(page.canonical)
+            if canonical != url and is_within(canonical, self._start, self._folder):
                 self._aliases[url] = page
                 self._enqueue(canonical)
             else:
                 self._keep(url, page.sections)
         return None
+
+    def _widen_from_leaf(self, start: Page) -> None:
+        """`/help/fees` was taken for a folder. If it links to nothing below, it is in `/help/`."""
+        path = httpx2.URL(self._start).path
+        parent = path.rpartition("/")[0]
+        below = f"{self._start.partition('?')[0]}/"
+        has_children = any(normalised(link).startswith(below) for link in start.links)
+        if parent and self._folder == f"{path}/" and not has_children:
+            self._folder = f"{parent}/"
 
     def _repeats(self, page: Page, canonical: str) -> bool:
         """Some sites name their home page as every page's canonical, so the label isn't enough."""
@@ -162,16 +173,17 @@ class _Crawler:
 
     def _keep(self, url: str, sections: list[Section]) -> None:
         content = tuple((section.title, section.text) for section in sections)
-        if content and content not in self._contents:
+        if len(self._result.pages) >= _MAX_PAGES:
+            self._result.complete = False
+        elif content and content not in self._contents:
             self._contents.add(content)
-            self._characters += sum(len(section.text) for section in sections)
             self._result.pages[url] = sections
             if self._progress:
                 self._progress(len(self._result.pages))
 
     def _enqueue(self, link: str, *, is_sitemap: bool = False) -> None:
-        url = _normalised(link)
-        if url in self._seen or not self._is_within(url):
+        url = normalised(link)
+        if url in self._seen or not is_within(url, self._start, self._folder):
             return
         if len(self._seen) >= _MAX_QUEUE:
             self._result.complete = False
@@ -181,42 +193,11 @@ class _Crawler:
         if is_sitemap:
             self._sitemaps.add(url)
 
-    def _is_within(self, url: str) -> bool:
-        """A PDF may be anywhere on the host, since sites keep uploads in a folder of their own."""
-        parsed = httpx2.URL(url)
-        if parsed.netloc != httpx2.URL(self._start).netloc or _ASSET.search(parsed.path):
-            return False
-        return f"{parsed.path}/".startswith(self._folder) or _is_pdf(url)
-
-
-def _normalised(url: str) -> str:
-    """One spelling for each address, or nothing if it isn't a web address."""
-    try:
-        parsed = httpx2.URL(url.strip())
-        if parsed.scheme not in ("http", "https") or not parsed.host or len(url) > 2000:
-            return ""
-        path, _, query = parsed.raw_path.decode().partition("?")
-        query = "&".join(pair for pair in query.split("&") if pair and not _TRACKING.match(pair))
-        kept = f"{path}?{query}" if query else path
-        return str(parsed.copy_with(raw_path=kept.encode(), fragment=None))
-    except (httpx2.InvalidURL, ValueError):
-        return ""
-
-
-def _folder_of(url: str) -> str:
-    """`/help/faq.html` is in `/help/`, and `/help` is taken to be that folder."""
-    folder, _, last = httpx2.URL(url).path.rpartition("/")
-    return f"{folder}/{last}/" if last and "." not in last else f"{folder}/"
-
-
-def _is_pdf(url: str) -> bool:
-    return re.split("[?#]", url)[0].lower().endswith(".pdf")
-
 
 def _redirect_target(answer: Fetched) -> str:
     if not 300 <= answer.status < 400:
         return ""
-    target = _normalised(absolute_url(answer.url, answer.headers.get("location", "")))
+    target = normalised(absolute_url(answer.url, answer.headers.get("location", "")))
     if not target:
         raise UnreadableFile("It redirects to something that isn't a web address.")
     return target

@@ -35,4 +35,4 @@ def read_sitemap(data: bytes) -> Sitemap | None:
     except (zlib.error, etree.XMLSyntaxError) as error:
         raise UnreadableFile(f"The sitemap is damaged: {error}") from None
     urls = [(place.text or "").strip() for place in root.findall("{*}*/{*}loc")]
-    return Sitemap(urls, is_index=root.tag.endswith("sitemapindex"))
+    return Sitemap(urls, is_index=str(root.tag).endswith("sitemapindex"))

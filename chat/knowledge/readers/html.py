@@ -1,6 +1,6 @@
 """A web page: its content without the site's furniture, and what it tells a crawler.
 
-Article extractors are tuned to long prose. They drop the questions of a FAQ, and short pages whole.
+Article extractors are tuned to long prose: they flatten a FAQ's questions and drop short notes.
 So nothing goes here unless its markup, or its being all links, shows it to be furniture.
 """
 
@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from chat.knowledge.readers.html_outline import (
+    HEADINGS,
     absolute_url,
     html_outline,
     is_question,
@@ -78,7 +79,7 @@ def read_page(name: str, data: bytes, *, url: str = "", charset: str = "") -> Pa
         elif meta.get("http-equiv", "").lower() == "refresh":
             links.append(absolute_url(base, content.partition("=")[2].strip("'\" ")))
     title = " ".join(root.findtext("head/title", "").split())
-    sections = outline_sections(html_outline(_content(root), base), title or name, url)
+    sections = outline_sections(html_outline(_content(root, base), base), title or name, url)
     return Page(sections, links, "".join(canonicals[:1]), ",".join(robots))
 
 
@@ -100,22 +101,25 @@ def _decode(data: bytes, charset: str) -> str:
     return decode_text(data)
 
 
-def _content(root: Element) -> Element:
+def _content(root: Element, url: str) -> Element:
     for unseen in list(root.iter("script", "style", "template", "svg", "rt", "rp")):
         unseen.clear(keep_tail=True)
     mains = [tag for tag in root.iter() if tag.tag == "main" or tag.get("role") == "main"]
     content = max(filter(text_of, mains), key=lambda tag: len(text_of(tag)), default=root)
-    _prune(content, size=len(text_of(content)), inside=content is not root)
+    _prune(content, absolute_url(url, "/"), size=len(text_of(content)), inside=content is not root)
     return content
 
 
-def _prune(parent: Element, *, size: int, inside: bool) -> None:
+def _prune(parent: Element, home: str, *, size: int, inside: bool) -> None:
     for element in parent:
-        if _is_furniture(element, size, inside) or _is_link_list(element):
+        if _is_furniture(element, size, inside) or _is_menu(element, home):
+            before = element.getprevious()
+            if element.getnext() is None and before is not None and before.tag in HEADINGS[1:]:
+                before.clear(keep_tail=True)  # It headed only this.
             element.clear(keep_tail=True)
         else:
             is_content = element.tag in ("article", "section", "details")
-            _prune(element, size=size, inside=inside or is_content)
+            _prune(element, home, size=size, inside=inside or is_content)
 
 
 def _is_furniture(element: Element, size: int, inside: bool) -> bool:
@@ -130,7 +134,9 @@ def _is_furniture(element: Element, size: int, inside: bool) -> bool:
         return False
     if _FURNITURE_CLASS.search(" ".join(names)):
         return not _holds_title(element)
-    if inside or not any(map(_FRAME.fullmatch, [*names, element.tag, element.get("role", "")])):
+    if inside or not any(
+        map(_FRAME.fullmatch, [*names, str(element.tag), element.get("role", "")])
+    ):
         return False
     return not _holds_title(element) and len(text_of(element)) < size * 0.8
 
@@ -140,11 +146,17 @@ def _holds_title(element: Element) -> bool:
     return any(text_of(title) and title.find(".//a") is None for title in element.iter("h1"))
 
 
-def _is_link_list(element: Element) -> bool:
-    """A menu, a table of contents or a list of related pages. A lead-in's list is content."""
+def _is_menu(element: Element, home: str) -> bool:
+    """Nothing but links within the site, and not introduced by a sentence that ends in a colon."""
     if element.tag not in ("ul", "ol", "div", "td", "p", "table"):
         return False
-    links = [link for link in element.iter("a") if link.get("href") and not is_question(link)]
+    links = [
+        link
+        for link in element.iter("a")
+        if (target := link.get("href"))
+        and absolute_url(home, target).startswith(home)
+        and not is_question(link)
+    ]
     linked = sum(len(text_of(link)) for link in links)
     if len(links) < 3 or linked < len(text_of(element)) * 0.8 or _holds_title(element):
         return False

@@ -27,6 +27,7 @@ _QUESTION_CLASS = re.compile(
 )
 _MARKDOWN_SYNTAX = re.compile(r"[*`\\]|(?<!\w)_|\](?=\()")
 _MAX_SPAN = 50
+_MAX_URL_CHARACTERS = 2000
 
 
 def parse_html(text: str) -> Element:
@@ -69,9 +70,10 @@ def is_question(element: Element) -> bool:
 
 def absolute_url(base: str, reference: str) -> str:
     try:
-        return urljoin(base, reference.strip())
+        url = urljoin(base, reference.strip())
     except ValueError:
         return ""
+    return url if len(url) <= _MAX_URL_CHARACTERS else ""
 
 
 class _Writer:
@@ -86,12 +88,12 @@ class _Writer:
         return self._parts
 
     def write(self, element: Element) -> None:
-        tag = element.tag
+        tag = str(element.tag)
         if _NEVER_TEXT.fullmatch(tag):
             return
         if tag in HEADINGS or is_question(element):
             inner = next(element.iter(*HEADINGS), None)
-            level = QUESTION_LEVEL if inner is None else int(inner.tag[1])
+            level = QUESTION_LEVEL if inner is None else int(str(inner.tag)[1])
             below = 0 if tag == "summary" else self._depth
             if title := text_of(element).strip("¶#+ "):
                 self._add(Heading(below + level, title))
@@ -141,7 +143,7 @@ class _Writer:
     def _write_inline(self, element: Element) -> None:
         line, start = self._line, len(self._line)
         self._write_inside(element)
-        opening = closing = _MARKS.get(element.tag, "")
+        opening = closing = _MARKS.get(str(element.tag), "")
         if element.tag == "a" and not (reference := element.get("href", "#")).startswith("#"):
             target = absolute_url(self._url, reference)
             if target.startswith(("http://", "https://", "mailto:")):
@@ -178,15 +180,17 @@ class _Writer:
         """A cell that spans rows or columns is repeated in each, so that a row reads alone."""
         rows = list(table.iter("tr"))
         grid: list[dict[int, str]] = [{} for _ in rows]
+        allowance = len(text_of(table)) * 10  # Or spans could blow a small page up.
         for at, row in enumerate(rows):
             column = 0
             for cell in row.iterchildren("td", "th"):
                 while column in grid[at]:
                     column += 1
                 text = " ".join(" ".join(self._blocks_in(cell)).split()).replace("|", r"\|")
-                columns = range(column, column + _span(cell, "colspan"))
+                columns = range(column, min(column + _span(cell, "colspan"), _MAX_SPAN))
                 for covered in grid[at : at + _span(cell, "rowspan")]:
-                    covered |= dict.fromkeys(columns, text[:200])
+                    allowance -= len(text) * len(columns)
+                    covered |= dict.fromkeys(columns, text if allowance > 0 else "")
                 grid[at][column] = text
         cells = [[row[at] for at in sorted(row)] for row in grid if any(row.values())]
         if all([cell.tag for cell in row] == ["th", "td"] for row in rows):

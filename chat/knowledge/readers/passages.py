@@ -15,8 +15,13 @@ _ALWAYS_FITS_CHARACTERS = 450
 _NEVER_FITS_CHARACTERS = 3000
 _MAX_HEADING_CHARACTERS = 300
 
-_INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]")
+_INVISIBLE = re.compile(
+    r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]"
+)
 _LINE_END = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
+_QUESTION = re.compile(
+    r"(?:(?:\*\*)?[QＱ]\d{0,3}[.:．：](.{1,200})|\*\*([^*\n]{1,200}(?:[?？]|か。))\*\* *)(?:\n|$)"
+)
 _FENCE = re.compile(r"(`{3,10}|~{3,10}).{0,40}\n")
 _TABLE_HEAD = re.compile(r".{0,300}\n(?=.*\|)[ |:-]{3,200}\n")
 
@@ -49,6 +54,7 @@ def could_be_heading(text: str) -> bool:
 
 def outline_sections(parts: list[Heading | str], name: str, url: str = "") -> list[Section]:
     """A document's passages, each titled by the headings above it, or else by `name`."""
+    parts = list(_with_question_headings(parts))
     top = _single_top([part for part in parts if isinstance(part, Heading) and part.text])
     path: list[Heading] = []
     groups: list[tuple[str, list[str]]] = [(name, [])]
@@ -62,6 +68,19 @@ def outline_sections(parts: list[Heading | str], name: str, url: str = "") -> li
         else:
             groups[-1][1].append(part)
     return [Section(title, text, url) for title, blocks in groups for text in pack(blocks)]
+
+
+def _with_question_headings(parts: list[Heading | str]) -> Iterator[Heading | str]:
+    """Many a FAQ marks its questions only by bold type, or by a "Q:"."""
+    parts = [part for part in parts if part]
+    for part, following in zip(parts, [*parts[1:], None], strict=False):
+        question = _QUESTION.match(part) if isinstance(part, str) else None
+        rest = question.string[question.end() :] if question else ""
+        answer_follows = isinstance(following, str) and not _QUESTION.match(following)
+        if question and (rest or answer_follows):
+            yield from (Heading(QUESTION_LEVEL, "".join(question.groups("")).strip("* ")), rest)
+        else:
+            yield part
 
 
 def _single_top(headings: list[Heading]) -> Heading | None:

@@ -30,9 +30,10 @@ _MAX_SECONDS = 120
 _MARGIN = 0.1  # Of the page's height.
 # Ligatures, and the look-alike radicals that fonts give for common kanji, would match no search.
 _GLYPH_VARIANTS = re.compile(r"[\u2f00-\u2fdf\ufb00-\ufb06]")
-_RADICALS = str.maketrans("⺟⺠⻁⻄⻑⻘⻝⻤⻨⻩⻫⻭⻯⻲", "母民虎西長青食鬼麦黄斉歯竜亀")
+_LOOK_ALIKES = str.maketrans("⺟⺠⻁⻄⻑⻘⻝⻤⻨⻩⻫⻭⻯⻲‧", "母民虎西長青食鬼麦黄斉歯竜亀・")
 _BULLET = re.compile(r"^[•●▪◦・\uf0a7\uf0b7] *")
 _LIST_ITEM = re.compile(r"- |\(?\d{1,2}[.)] |[①-⑳※]")
+_CONTENTS_ENTRY = re.compile(r"([.…・] ?){5}\s?\d+$")
 _UNSPACED = re.compile(r"[\u3000-\u9fff\uff00-\uffef]")
 _GARBLED = re.compile(r"[\x00-\x08\x0e-\x1f\ue000-\uf8ff\ufffd]")
 
@@ -48,7 +49,9 @@ class _Line:
 
 def read_pdf(name: str, data: bytes) -> list[Section]:
     pages = _read_pages(data)
-    lines = _without_running_heads(pages)
+    lines = [
+        line for line in _without_running_heads(pages) if not _CONTENTS_ENTRY.search(line.text)
+    ]
     if not lines or (len(pages) > 2 and sum(map(bool, pages)) < len(pages) / 2):
         raise UnreadableFile(
             "This PDF looks scanned: its pages are pictures, without text. "
@@ -113,7 +116,7 @@ def _lines_of(page: PageObject, deadline: float) -> list[_Line]:
 
 def _ordinary_characters(text: str) -> str:
     text = _GLYPH_VARIANTS.sub(lambda found: unicodedata.normalize("NFKC", found.group()), text)
-    return _BULLET.sub("- ", " ".join(text.translate(_RADICALS).split()))
+    return _BULLET.sub("- ", " ".join(text.translate(_LOOK_ALIKES).split()))
 
 
 def _without_running_heads(pages: list[list[_Line]]) -> list[_Line]:
@@ -162,7 +165,9 @@ def _blocks(lines: list[_Line], body_size: float) -> list[list[_Line]]:
         is_same_type = abs(above.size - below.size) < 0.6 and above.is_bold == below.is_bold
         gap = above.y - below.y
         ends_page = gap < 0 and above.text.endswith((".", "。"))
-        if is_same_type and gap <= spacing * below.size * 1.2 and not ends_page:
+        is_close = gap <= spacing * max(above.size, below.size) * 1.2 and not ends_page
+        is_in_prose = max(above.size, below.size) == body_size and not above.is_bold
+        if is_close and (is_same_type or (is_in_prose and _runs_on(above.text, below.text))):
             blocks[-1].append(below)
         else:
             blocks.append([below])
@@ -173,14 +178,19 @@ def _unwrap(block: list[_Line], full_width: float) -> str:
     """A line that fills the measure runs on. A shorter one was broken on purpose."""
     pieces = [block[0].text]
     for above, below in pairwise(line.text for line in block):
-        if _width(above) < full_width or _LIST_ITEM.match(below):
+        is_wrapped = _width(above) >= (full_width / 2 if _runs_on(above, below) else full_width)
+        if not is_wrapped or _LIST_ITEM.match(below):
             pieces.append("\n")
-        elif above[-1] == "-" and above[-2].islower() and below[:1].islower():
+        elif above[-1] == "-" and above[-2].islower() and below[0].islower():
             pieces[-1] = above[:-1]
         elif not _UNSPACED.search(above[-1:] + below[:1]):
             pieces.append(" ")
         pieces.append(below)
     return "".join(pieces)
+
+
+def _runs_on(above: str, below: str) -> bool:
+    return above.endswith((",", "、")) or (above[-1].isalpha() and below[0].islower())
 
 
 def _width(text: str) -> int:

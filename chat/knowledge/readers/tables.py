@@ -92,7 +92,7 @@ def _quotes_pair_up(source: str, delimiter: str) -> bool:
 def read_xlsx(name: str, data: bytes) -> list[Section]:
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise UnreadableFile(
-            "This workbook is encrypted, or in the old XLS format. Save it as XLSX without a password."
+            "This workbook is encrypted, or is an old XLS file. Save it as XLSX with no password."
         )
     try:
         sheets = _sheets(data)

@@ -1,0 +1,96 @@
+from pathlib import Path
+
+import pytest
+
+from chat.knowledge.readers.html import read_page
+from memory.decoding import UnreadableFile
+from tests.support.documents import passages
+
+PAGES = Path(__file__).parent / "pages"
+
+
+def page(name):
+    return passages(name, (PAGES / name).read_bytes())
+
+
+def test_an_article_keeps_its_lists_notes_and_tables_and_loses_the_furniture():
+    assert page("article.html") == [
+        ("Renewing a lease", "A lease renews **every 12 months**, unless you cancel it."),
+        (
+            "What you need",
+            "Bring these:\n\n1. Your key\n2. Proof of address\n   - a bill\n   - a bank letter\n\n"
+            "Students also need their card.",
+        ),
+        (
+            "Prices",
+            "| Bike | Term | Monthly |\n| --- | --- | --- |\n"
+            "| City | 1 year | €19 |\n| City | 2 years | €17 |",
+        ),
+    ]
+
+
+def test_each_question_of_an_accordion_titles_its_answer():
+    assert page("accordions.html") == [
+        ("Repairs › Are repairs free?", "Yes, always."),
+        ("Repairs › Do you come to me? › In town", "Within a day."),
+        ("Repairs", "Call us about anything else."),
+        ("Theft › Am I insured?", "Only if it was locked."),
+        ("Billing › When do I pay?", "On the 1st."),
+        ("Billing › Is there a deposit?", "No."),
+    ]
+
+
+def test_an_old_japanese_page_laid_out_in_a_table_is_read():
+    assert page("guide_ja.html") == [
+        (
+            "よくあるご質問 › 取り置きはできますか。",
+            "一週間まで承ります。\nお電話でお申し込みください。",
+        ),
+        ("よくあるご質問 › 買取はしていますか？", "はい。"),
+        ("店舗情報", "- 定休日: 水曜日\n- 駐車場: 2台"),
+    ]
+
+
+def test_a_page_of_one_line_is_titled_by_its_title():
+    assert passages("a.html", "<title>Hours</title><p>9 to 5") == [("Hours", "9 to 5")]
+
+
+def test_a_pages_text_does_not_turn_into_markup():
+    assert passages("a.html", "<p>2*3*4 [a](b) snake_case") == [
+        ("a.html", r"2\*3\*4 [a\](b) snake_case")
+    ]
+
+
+def test_links_are_made_absolute_and_scripts_are_not_links():
+    html = b"<p>Use <a href='../a (1)'>the form</a> or <a href='javascript:go()'>chat</a>."
+    [section] = read_page("a", html, url="https://example.com/help/x/").sections
+    assert section.text == "Use [the form](https://example.com/help/a%20%281%29) or chat."
+
+
+def test_links_to_other_sites_are_content_and_a_table_of_contents_is_not():
+    contents = "".join(f"<li><a href='#{n}'>Part {n}</a>" for n in range(3))
+    shops = "".join(f"<li><a href='https://{n}.example'>Shop</a>" for n in range(3))
+    html = f"<h1>A</h1><div><h2>Contents</h2><ul>{contents}</ul></div><h3>Buy</h3><ul>{shops}</ul>"
+    assert passages("a.html", html) == [
+        ("Buy", "\n".join(f"- [Shop](https://{n}.example)" for n in range(3)))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "header", "meta"),
+    [
+        ("Возврат", "cp1251", "windows-1251", "utf-8"),
+        ("Возврат", "koi8-r", "", "koi8-r"),
+        ("①返品", "cp932", "iso-8859-1", "Shift_JIS"),
+        ("返品です", "utf-8", "", "Shift_JIS"),
+        ("返品です", "euc_jp", "nonsense", "utf-8"),
+    ],
+)
+def test_the_declared_charset_is_used_unless_the_bytes_belie_it(text, encoding, header, meta):
+    html = f'<meta charset="{meta}"><p>{text}'.encode(encoding)
+    assert read_page("a", html, charset=header).sections[0].text == text
+
+
+def test_a_page_too_deep_to_parse_whole_is_refused():
+    with pytest.raises(UnreadableFile, match="nested too deeply"):
+        passages("a.html", "<p>Start</p>" + "<div>" * 5000 + "End")

@@ -1,0 +1,67 @@
+import random
+
+import pytest
+
+from memory.decoding import UnreadableFile, decode_text
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    [
+        "utf-8",
+        "utf-8-sig",
+        "utf-16",
+        "utf-16-le",
+        "utf-16-be",
+        "utf-32",
+        "cp932",
+        "euc_jp",
+        "iso2022_jp",
+    ],
+)
+@pytest.mark.parametrize(
+    "text", ["送料\n", "Hi", "id,名前\n1,さくら", "領収書はPDFで発行します。\n" * 2000], ids=len
+)
+def test_japanese_and_plain_text_is_read_in_any_usual_encoding(text, encoding):
+    assert decode_text(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize(
+    "text", ["It’s", "£5", "café", "Größe", "“Hi”", "São João", "€5 – €10", "« Été »"]
+)
+def test_short_windows_text_is_not_taken_for_japanese(text):
+    assert decode_text(text.encode("cp1252")) == text
+
+
+@pytest.mark.parametrize("text", ["①㈱髙島の表", "ﾍﾝﾋﾟﾝ ﾃﾞｷﾏｽ", "x" * 50_000 + ",在庫あり"], ids=len)
+def test_shift_jis_is_read_as_windows_writes_it(text):
+    assert decode_text(text.encode("cp932")) == text
+
+
+def test_every_line_ending_becomes_a_line_feed():
+    assert decode_text(b"a\r\nb\rc\n") == "a\nb\nc\n"
+
+
+def test_no_bytes_are_no_text():
+    assert decode_text(b"") == ""
+
+
+def test_a_damaged_byte_in_utf8_is_refused_by_line_rather_than_misread():
+    data = "ご注文ありがとうございます。\n返品は三十日以内です。\n".encode() + b"\xff"
+    with pytest.raises(UnreadableFile, match="Line 3 isn't valid UTF-8"):
+        decode_text(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        random.Random(1).randbytes(2000),
+        bytes(100),
+        "Товар можно вернуть в течение месяца.".encode("cp1251"),
+        "상품을 받은 날부터 한 달 안에 반품할 수 있습니다.".encode("euc_kr"),
+    ],
+    ids=["random", "zeros", "cyrillic", "korean"],
+)
+def test_binary_data_and_other_code_pages_are_refused(data):
+    with pytest.raises(UnreadableFile, match="binary"):
+        decode_text(data)

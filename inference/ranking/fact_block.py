@@ -61,7 +61,9 @@ class FactBlock:
     @classmethod
     def build(cls, entries: Iterable[FactEntry], embedder: Embedder | None) -> Self:
         entries = list(entries)
-        rows, terms, context_terms = [], [], []
+        rows = []
+        terms: list[int] = []
+        context_terms: list[int] = []
         for entry in entries:
             # The topic's name finds "I moved to Hull" for a question about home.
             own = index_terms(f"{entry.text[:_TEXT_CHARACTERS]}\n{entry.topic.partition(':')[0]}")
@@ -125,8 +127,8 @@ class FactBlock:
         )
 
     def without(self, ids: Iterable[str]) -> Self:
-        gone = np.array([UUID(each).bytes for each in ids], "S16")
-        kept = ~np.isin(self.rows["id"].astype("S16"), gone)
+        gone = {UUID(each).bytes for each in ids}
+        kept = np.array([each not in gone for each in self.rows["id"].tolist()], np.bool_)
         return replace(
             self,
             rows=self.rows[kept],

@@ -78,9 +78,9 @@ def related_facts(blocks: Sequence[FactBlock], query: Query, topic: str) -> list
     if not any(map(len, blocks)):
         return []
     facts = _Facts(blocks, query)
-    same = np.flatnonzero(facts.rows["topic"] == topic_id(topic))[-_SAME_TOPIC:] if topic else []
+    same = np.flatnonzero(facts.rows["topic"] == topic_id(topic))[-_SAME_TOPIC:].tolist()
     own, _ = facts.own_scores(query.vector, np.zeros_like(facts.words), 4 * _NEAREST)
-    rows = list(dict.fromkeys([*same, *best_rows(own, _NEAREST)]))
+    rows = list(dict.fromkeys([*(same if topic else []), *best_rows(own, _NEAREST).tolist()]))
     return fact_ids(facts.rows[rows])
 
 
@@ -163,7 +163,7 @@ class _Facts:
         pairs = np.sort(run[self._found.rows] * count + self._found.terms)
         runs, terms = np.divmod(pairs[_run_starts(pairs)], count)
         lengths = np.add.reduceat(self._lengths, np.flatnonzero(starts))
-        return self._bm25(_Found(terms, runs), lengths)[run]
+        return self._bm25(_Found(terms, runs), lengths).take(run)
 
     def _bm25(self, found: _Found, lengths: Rows) -> Scores:
         """As a share of the most that the query could score. A term counts once in a text."""

@@ -21,6 +21,7 @@ _WORDS_IN_PROSE = 0.7
 _WORDS_IN_FAQ = 0.05
 # In a question of more terms than this, the words are better evidence, and weigh more.
 _ORDINARY_TERMS = 8
+_MOST_WORDS_GAIN = 3
 # The heading cosines between which the first gives way to the second.
 _FAQ_COSINES = (0.45, 0.75)
 # A heading over more passages than this names a document, and not an answer.
@@ -117,7 +118,7 @@ class PassageIndex:
         faq = _faq_likeness(heading)
         meaning = heading / 2 + window / 2 + (opening - window) * faq / 4
         weight = faq * _WORDS_IN_FAQ + (1 - faq) * _WORDS_IN_PROSE
-        weight *= np.clip(sum(query.terms.values()) / _ORDINARY_TERMS, 1, 3)
+        weight *= min(max(sum(query.terms.values()) / _ORDINARY_TERMS, 1), _MOST_WORDS_GAIN)
         by_words = words + _HEADING_WORDS * overlap.named_share()
         scores = np.where(np.isnan(meaning), by_words, meaning) + weight * words
         nearest = np.fmax(heading, window)

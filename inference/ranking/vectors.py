@@ -4,13 +4,15 @@ The first plane holds the signs. Counting the signs that differ is a rough cosin
 cheap enough for every row; only the best rows are then unpacked.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from inference.embedding import Vectors
 
 Packed = NDArray[np.uint64]
-Scores = NDArray[np.float32]
+Scores = NDArray[np.floating[Any]]
 Rows = NDArray[np.intp]
 
 _PLANES = (8, 4, 2, 1)

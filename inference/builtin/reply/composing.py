@@ -12,7 +12,6 @@ from inference.builtin.reply.reading import (
     Part,
     main_language,
     read,
-    rule,
 )
 from inference.builtin.summary import shorten, visitor_words
 from inference.conversation import Line
@@ -51,7 +50,7 @@ async def compose(request: Request, tools: Tools) -> Reply:
     reply = Reply(_reply_language(message, request))
     if _holds_secret(message, request):
         reply.say("secret")
-        parts = [part for part in parts if rule("question", part.language).search(part.text)]
+        parts = [part for part in parts if part.has("question")]
         if not parts and "person" not in intents:
             return reply
 
@@ -98,7 +97,7 @@ def _has_script(word: str) -> bool:
 
 
 def _accepts(intents: set[str]) -> bool:
-    return "yes" in intents and intents.isdisjoint(("no", "goodbye", *_QUESTIONS))
+    return "yes" in intents and intents.isdisjoint(("refusal", "goodbye", *_QUESTIONS))
 
 
 def _was_offered_a_person(request: Request) -> bool:
@@ -109,7 +108,7 @@ def _was_offered_a_person(request: Request) -> bool:
 def _questions(parts: list[Part], request: Request) -> list[Part]:
     """A remark is a request for help if nothing else is, and the knowledge has something on it."""
     asked = [part for part in parts if part.intent in _QUESTIONS]
-    outright = [part for part in asked if rule("question", part.language).search(part.text)]
+    outright = [part for part in asked if part.has("question")]
     remarks = [part for part in parts if part.intent == "remark" and request.passages]
     # A problem told over several sentences is one question.
     return (outright or asked[:1] or remarks[:1])[-_MOST_QUESTIONS:]
@@ -117,7 +116,11 @@ def _questions(parts: list[Part], request: Request) -> list[Part]:
 
 def _courtesies(intents: set[str]) -> list[str]:
     if "goodbye" in intents:
-        return ["thanks", "goodbye"] if "thanks" in intents and "no" not in intents else ["goodbye"]
+        return (
+            ["thanks", "goodbye"]
+            if "thanks" in intents and "refusal" not in intents
+            else ["goodbye"]
+        )
     names = [name for name in ("greeting", "wellbeing") if name in intents]
     if "personal" in intents:
         names.append("statement")
@@ -125,7 +128,7 @@ def _courtesies(intents: set[str]) -> list[str]:
         return [*names, "chat"]
     if intents & {"greeting", "wellbeing", "opening"}:
         return [*names, "opening"]
-    return names or ["thanks" if "thanks" in intents and "no" not in intents else "assent"]
+    return names or ["thanks" if "thanks" in intents and "refusal" not in intents else "assent"]
 
 
 async def _answer(part: Part, request: Request, tools: Tools, reply: Reply, *, alone: bool) -> bool:
@@ -154,7 +157,7 @@ async def _answer(part: Part, request: Request, tools: Tools, reply: Reply, *, a
 
 async def _recalled(part: Part, request: Request, tools: Tools, reply: Reply) -> bool:
     """Answer from the customer's words. False leaves the question to the knowledge."""
-    if rule("secret", part.language).search(part.text):
+    if part.has("secret") and (part.intent == "recall" or part.has("own")):
         reply.say("no_secrets")
         return True
     wanted = recalling.wanted_by(part)
@@ -162,12 +165,18 @@ async def _recalled(part: Part, request: Request, tools: Tools, reply: Reply) ->
     found = await asyncio.to_thread(recalling.answers, wanted, request, (*request.facts, *more))
     if found:
         reply.say("recalled", quoting=quoted_words(found))
-    elif part.intent == "recall" or (wanted.patterns and not wanted.terms) or not request.passages:
+    elif _is_only_for_memory(part, wanted, request):
         reply.say("not_recalled", "offer")
         reply.answered = False
     else:
         return False
     return True
+
+
+def _is_only_for_memory(part: Part, wanted: recalling.Wanted, request: Request) -> bool:
+    """Whether no passage could answer it, however near."""
+    personal = wanted.patterns and (not wanted.terms or part.has("myself"))
+    return part.intent == "recall" or (part.has("own") and bool(personal or not request.passages))
 
 
 async def _best_passage(

@@ -8,7 +8,7 @@ from inference.patterns import pattern
 from inference.words import fold, sentences
 
 # Each intent is named for the rule that finds it, and the first that fits wins.
-COURTESIES = ("wellbeing", "opening", "goodbye", "thanks", "no", "yes", "greeting", "assent")
+COURTESIES = ("wellbeing", "opening", "goodbye", "thanks", "refusal", "yes", "greeting", "assent")
 ABOUT_CONVERSATION = ("about_me", "first", "last", "recap")
 
 _WORD = re.compile(r"[^\W_]+")
@@ -29,6 +29,9 @@ class Part:
     intent: str
     text: str
     language: str
+
+    def has(self, name: str) -> bool:
+        return rule(name, self.language).search(fold(self.text)) is not None
 
 
 def rule(name: str, language: str) -> re.Pattern[str]:
@@ -51,7 +54,9 @@ def read(message: str) -> list[Part]:
         for clause in rule("turn", language).split(sentence):
             courtesies, rest = _leading_courtesies(clause, language)
             parts += [Part(intent, "", language) for intent in courtesies]
-            if _WORD.search(rest):
+            if parts and parts[-1].text and rule("anaphor", language).search(rest.strip()):
+                parts[-1] = Part("own", f"{parts[-1].text.rstrip('.。')}?", language)
+            elif _WORD.search(rest):
                 parts.append(Part(_intent(rest, language), rest.strip(), language))
     return parts
 
@@ -81,7 +86,9 @@ def _courtesies(text: str, language: str) -> list[str] | None:
 def _intent(text: str, language: str) -> str:
     folded = " ".join(fold(text).split())
     # People who type without commas still start with a greeting.
-    bare = pattern(language, "reply", r"^(?:(?:<greeting>|<thanks>|<yes>|<padding>)_)+").sub("", folded)
+    bare = pattern(language, "reply", r"^(?:(?:<greeting>|<thanks>|<assent>|<padding>)_)+").sub(
+        "", folded
+    )
 
     def has(name: str) -> bool:
         return rule(name, language).search(bare) is not None
@@ -92,14 +99,14 @@ def _intent(text: str, language: str) -> str:
         if not has("not_person"):
             return "person"
         if not has("question"):
-            return "no"
+            return "refusal"
     asks = has("question")
     if asks and not has("procedure"):
         if about := next((name for name in ABOUT_CONVERSATION if has(name)), None):
             return about
         if has("recall"):
             return "recall"
-        if has("own") and not has("policy"):
+        if (has("own") or has("myself")) and not has("policy"):
             return "own"
     if asks or has("trouble"):
         return "question"

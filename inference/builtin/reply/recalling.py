@@ -109,9 +109,8 @@ def _told(message: str) -> list[Part]:
         part
         for part in read(shorten(message, _MOST_READ))
         if part.intent in _STATEMENTS
-        and not rule("question", part.language).search(fold(part.text))
-        and not rule("supposing", part.language).search(part.text)
-        and (part.intent != "question" or rule("sentence", part.language).search(part.text))
+        and not (part.has("question") or part.has("supposing"))
+        and (part.intent != "question" or part.has("sentence") or any(map(str.isdigit, part.text)))
     ]
 
 

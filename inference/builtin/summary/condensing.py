@@ -4,9 +4,10 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from inference.builtin.summary.shortening import shorten
-from inference.builtin.summary.substance import kind_of, read_entry
+from inference.builtin.summary.substance import kind_of, read_entry, rule
 from inference.builtin.summary.wording import substance_only, without_wording
 from inference.conversation import Summary, SummaryEntry
+from inference.language import language_of
 from inference.tokens import count_tokens
 
 _TRIM, _BARE, _DROP = 1, 2, 3
@@ -73,13 +74,17 @@ def _ranks(summary: Summary) -> list[str]:
             kind = "detail" if commitments <= _STANDING_COMMITMENTS else kind
         elif kind == "staff":
             kind = "detail"
-        elif (kind in ("mention", "request") and first <= _OPENING_MESSAGES) or (
-            kind == "chat" and first == 1
-        ):
+        elif first <= _OPENING_MESSAGES and _is_to_the_point(kind, words, first):
             kind = "opening"
         seen.add(entry.text)
         ranks.append(kind)
     return ranks[::-1]
+
+
+def _is_to_the_point(kind: str, words: str, seq: int) -> bool:
+    if kind == "mention" and seq > 1:
+        return not rule("aside", language_of(words)).search(words)
+    return kind == "request" or (seq == 1 and kind in ("mention", "chat"))
 
 
 def _rewritten(entry: SummaryEntry, step: int) -> SummaryEntry:

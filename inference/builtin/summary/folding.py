@@ -17,6 +17,8 @@ from inference.words import sentences
 _LARGEST_SHARE = 0.4
 _SMALLEST_ENTRY = 40
 _LONGEST_REMARK = 40
+# In a longer message, one weak sign of a request is likely chance.
+_STORY_WORDS = 20
 # Of a longer message, only this many tokens are read closely.
 _MOST_READ = 600
 _LINK = re.compile(r"\[(.*)\]\(\S*\)")
@@ -45,19 +47,22 @@ def visitor_words(summary: str) -> list[str]:
 
 def _from_visitor(line: Line, limit: int) -> tuple[str, str]:
     text = shorten(line.text, _MOST_READ)
-    said = [(kind_of(sentence), sentence) for sentence in sentences(text)]
+    story = len(text.split()) > _STORY_WORDS or bool(rule("aside", language_of(text)).search(text))
+    said = [(kind_of(sentence, in_story=story), sentence) for sentence in sentences(text)]
     kind = max((kind for kind, _ in said), key=VISITOR_KINDS.index, default="pleasantry")
     if text != line.text:
         return kind, _one_line(shorten(text, limit // 2))
     if count_tokens(text) > limit and kind not in ("pleasantry", "chat"):
-        text = " ".join(sentence for each, sentence in said if each not in ("pleasantry", "chat"))
+        text = " ".join(words for worth, words in said if worth not in ("pleasantry", "chat"))
     return kind, _fitted(text, limit)
 
 
 def _from_our_side(line: Line, limit: int) -> tuple[str, str]:
     """Commitments are kept. Of a quoted passage the title is enough, and stock phrases go."""
     own = [row for row in line.text.splitlines() if not row.startswith(">")]
-    titles = [row.removeprefix(mark) for mark in _source_marks() for row in own if row.startswith(mark)]
+    titles = [
+        row.removeprefix(mark) for mark in _source_marks() for row in own if row.startswith(mark)
+    ]
     if titles and line.role == "agent":
         plain = (_LINK.sub(r"\1", title[:400]).replace("\\", "") for title in titles[:3])
         return "quotation", _one_line(shorten("; ".join(plain), _LONGEST_REMARK))
@@ -74,7 +79,9 @@ def _from_our_side(line: Line, limit: int) -> tuple[str, str]:
         if rule("commitment", language_of(sentence)).search(sentence)
     ]
     if line.role == "staff" and said:
-        return "staff", _fitted(text if count_tokens(text) <= limit else " ".join(promised) or text, limit)
+        return "staff", _fitted(
+            text if count_tokens(text) <= limit else " ".join(promised) or text, limit
+        )
     if promised:
         return "commitment", _fitted(" ".join(promised), _LONGEST_REMARK)
     return "remark", _one_line(shorten(text, _LONGEST_REMARK))

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from itertools import pairwise
+from unicodedata import normalize
 
 from inference.language import language_of, languages, rules
 from inference.patterns import pattern
@@ -13,7 +14,6 @@ from inference.words import fold
 VISITOR_KINDS = ("pleasantry", "chat", "mention", "request", "detail")
 
 _WORD = re.compile(r"[^\W_]+")
-_LONGEST_BARE_ANSWER = 6
 
 
 def rule(name: str, language: str) -> re.Pattern[str]:
@@ -32,25 +32,28 @@ def read_entry(text: str) -> tuple[str, str, str]:
     return "", "", text
 
 
-def kind_of(sentence: str) -> str:
-    """Names and numbers are details when they come with a matter for support, and else mentions."""
-    language, folded = language_of(sentence), fold(sentence)
+def kind_of(sentence: str, *, in_story: bool = False) -> str:
+    """Names and numbers are details in a matter for support, and mentions in a story."""
+    language, plain = language_of(sentence), normalize("NFKC", sentence).replace("’", "'")
 
     def has(name: str) -> bool:
-        return rule(name, language).search(folded) is not None
+        return rule(name, language).search(plain) is not None
 
     if has("identifier") or has("standing"):
         return "detail"
-    words = _WORD.findall(rule("pleasantry", language).sub(" ", folded))
+    words = _WORD.findall(rule("pleasantry", language).sub(" ", fold(sentence)))
     if _listed("light", language).issuperset(words):
         return "pleasantry"
     specific = has("figure") or has("detail") or _has_name(sentence, language)
-    matters = has("business") + has("request")
-    if matters > has("aside"):
+    aside = in_story or has("aside")
+    matters = 2 * has("business") + has("errand") + has("request")
+    if matters > aside:
         return "detail" if specific else "request"
-    if has("figure") and not has("aside"):
+    if has("figure") and not aside:
         return "detail"
-    terse = sentence.isascii() and len(words) <= _LONGEST_BARE_ANSWER and not has("aside")
+    terse = has("terse") and not aside
+    if terse and (specific or _has_rare_word(sentence)):
+        return "request"
     return "mention" if specific or terse or matters or _has_rare_word(sentence) else "chat"
 
 
@@ -59,7 +62,7 @@ def is_substance(word: str, language: str) -> bool:
     return (
         _has_rare_word(word)
         or (word[:1].isupper() and not _listed("light", language) >= set(_WORD.findall(fold(word))))
-        or any(rule(name, language).search(word) for name in ("detail", "business", "standing"))
+        or any(rule(name, language).search(word) for name in ("detail", "business", "errand"))
     )
 
 
@@ -67,7 +70,8 @@ def _has_name(sentence: str, language: str) -> bool:
     """A capital within the sentence, or a rare word where names stand."""
     words = _WORD.findall(sentence)
     light, before_name = _listed("light", language), _listed("before_name", language)
-    return any(
+    opens = len(words) > 1 and words[0].istitle() and _has_rare_word(words[0]) and words[1] in light
+    return opens or any(
         (word[0].isupper() and word.lower() not in light)
         or (before.lower() in before_name and _has_rare_word(word))
         for before, word in pairwise(words)

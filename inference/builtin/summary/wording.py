@@ -1,5 +1,7 @@
 """Two ways to say the same in fewer words. Both only leave words out."""
 
+from itertools import groupby
+
 from inference.builtin.summary.substance import is_substance, kind_of, rule
 from inference.language import language_of
 from inference.words import sentences
@@ -7,6 +9,7 @@ from inference.words import sentences
 GAP = "…"
 # Words kept around each piece of substance: they say what a number or a name is.
 _BEFORE, _AFTER = 3, 2
+_SHORTEST_GAP = 3
 
 
 def without_wording(text: str) -> str:
@@ -37,7 +40,8 @@ def _around_substance(clause: str, language: str) -> str:
         return ""
     keep = {near for at in anchors for near in range(at - _BEFORE, at + _AFTER + 1)}
     keep.update(at for at, word in enumerate(words) if rule("negation", language).search(word))
-    shown = (
-        word if at in keep else GAP for at, word in enumerate(words) if at in keep or at - 1 in keep
+    runs = groupby(enumerate(words), key=lambda numbered: numbered[0] in keep)
+    pieces = [(kept, [word for _, word in run]) for kept, run in runs]
+    return " ".join(
+        " ".join(run) if kept or len(run) < _SHORTEST_GAP else GAP for kept, run in pieces
     )
-    return " ".join(shown).strip(f"{GAP} ")

@@ -21,7 +21,6 @@ from inference.models.client import Client
 from inference.models.reply import stream_reply
 from inference.models.transport import run_blocking
 from inference.request import Form, Request, render
-from inference.sensitive import without_secrets
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +39,8 @@ class ModelEngine:
     def remember(self, backlog: Backlog) -> Remembered:
         shown = replace(
             backlog,
-            fallen=without_secrets(backlog.fallen),
-            fresh=without_secrets(backlog.fresh, backlog.preceding),
+            fallen=upkeep_prompts.readable(backlog.fallen),
+            fresh=upkeep_prompts.readable(backlog.fresh, backlog.preceding),
         )
         has_work = shown.fallen or any(line.role == "visitor" for line in shown.fresh)
         if not has_work or max(len(shown.fallen), len(shown.fresh)) > upkeep_prompts.MOST_LINES:
@@ -65,7 +64,7 @@ class ModelEngine:
     def write_profile(self, facts: Sequence[KnownFact], recent: Sequence[Line]) -> Profile:
         if not facts:
             return self._stand_in.write_profile(facts, recent)
-        said = [line for line in without_secrets(recent) if line.role == "visitor"]
+        said = [line for line in upkeep_prompts.readable(recent) if line.role == "visitor"]
         text, tokens = self._ask(upkeep_prompts.profile_form(facts, said))
         profile = upkeep_output.checked_profile(text, facts, said)
         if profile is None:

@@ -87,7 +87,7 @@ def sentences_quoted(quote: str, message: str) -> str:
 
 def _of_another(clause: str) -> bool:
     """Whether someone else is named first: "my sister lives", and not "I live with my sister"."""
-    found = rule(language_of(clause), "<someone_else>").search(clause)
+    found = rule(language_of(clause), "<person>").search(clause)
     return found is not None and len(clause[: found.start()].split()) <= _WORDS_BEFORE_A_SUBJECT
 
 

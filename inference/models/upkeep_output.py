@@ -7,23 +7,25 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from inference.builtin.facts import classify
+from inference.builtin.facts.answers import question_in
 from inference.builtin.facts.dates import with_dates
 from inference.builtin.summary import condense
+from inference.builtin.summary.substance import kind_of, label, read_entry
 from inference.conversation import Claim, KnownFact, Line, Summary, SummaryEntry, summary_text
 from inference.engine import Backlog
+from inference.language import language_of
 from inference.models import grounding
 from inference.models.upkeep_prompts import MOST_KNOWN
 from inference.models.visible import storable
 from inference.sensitive import is_storable
 from inference.tokens import count_tokens
-from inference.words import sentences
 
 _ENTRY_TOKENS = 80
 _FACT_TOKENS = 60
 _PROFILE_TOKENS = 150
 # The share of its words that a rewording may add. A fact is held closer than a report.
 _NEW_IN_A_FACT = 0.25
-_NEW_IN_A_REPORT = 0.6
+_NEW_IN_A_REPORT = 0.4
 
 
 class _Entry(BaseModel):
@@ -77,14 +79,18 @@ def checked_summary(output: dict[str, Any], backlog: Backlog) -> Summary | None:
         written = _ENTRIES.validate_python(output.get("summary"))
     except ValidationError:
         return None
-    added = [SummaryEntry(_one_line(e.text), tuple(sorted(set(e.sources)))) for e in written]
+    added = [
+        SummaryEntry(read_entry(_one_line(e.text))[2], tuple(sorted(set(e.sources))))
+        for e in written
+    ]
     # Past this size, the new entries would push out earlier ones for nothing.
     room = sum(count_tokens(line.text) + 20 for line in backlog.fallen)
     if not 0 < count_tokens(summary_text(added)) <= min(room, backlog.summary_cap):
         return None
     if not all(_is_sound_entry(entry, backlog) for entry in added):
         return None
-    entries = (*backlog.summary, *sorted(added, key=lambda entry: entry.sources[0]))
+    added.sort(key=lambda entry: entry.sources[0])
+    entries = (*backlog.summary, *(_attributed(entry, backlog.fallen) for entry in added))
     said = " ".join(line.text for line in backlog.fallen if line.role == "visitor")
     missed = grounding.numbers_of(said) - grounding.numbers_of(summary_text(entries))
     if any(len(number) >= 4 for number in missed):
@@ -130,13 +136,25 @@ def _is_sound_entry(entry: SummaryEntry, backlog: Backlog) -> bool:
     return _is_faithful(entry.text, source, _ENTRY_TOKENS, _NEW_IN_A_REPORT)
 
 
+def _attributed(entry: SummaryEntry, fallen: Sequence[Line]) -> SummaryEntry:
+    """Code names the speaker, so that a visitor's words can't pass for a promise of ours."""
+    roles = {line.role for line in fallen if line.seq in entry.sources}
+    if "visitor" in roles:
+        kind = kind_of(entry.text).replace("pleasantry", "chat")
+    else:
+        kind = "staff" if roles == {"staff"} else "commitment"
+    return SummaryEntry(label(kind, language_of(entry.text)) + entry.text, entry.sources)
+
+
 def _claim(fact: _Fact, backlog: Backlog) -> Claim | None:
     lines = {line.seq: line for line in (backlog.preceding, *backlog.fresh) if line}
     line, text = lines.get(fact.message), _one_line(fact.text)
     if line is None or line is backlog.preceding or line.role != "visitor":
         return None
     said = grounding.sentences_quoted(fact.quote, line.text)
-    source = f"{said}\n{_question_in(lines.get(line.seq - 1))}"
+    before = lines.get(line.seq - 1)
+    question = question_in(before.text) if before and before.role != "visitor" else ""
+    source = f"{said}\n{question}"
     topic, value = classify(text)
     if not (
         _is_faithful(text, source, _FACT_TOKENS, _NEW_IN_A_FACT)
@@ -149,12 +167,6 @@ def _claim(fact: _Fact, backlog: Backlog) -> Claim | None:
     known = dict(enumerate(backlog.known[:MOST_KNOWN], 1)).get(fact.replaces or 0)
     dated = with_dates(text, line.said_at.date())
     return Claim(dated, line.seq, line.said_at, topic, value, known.id if known else None)
-
-
-def _question_in(line: Line | None) -> str:
-    if line is None or line.role == "visitor":
-        return ""
-    return " ".join(sentence for sentence in sentences(line.text) if sentence[-1] in "?？")
 
 
 def _is_faithful(text: str, source: str, most_tokens: int, most_new: float) -> bool:

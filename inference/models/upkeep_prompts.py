@@ -9,6 +9,7 @@ from inference.conversation import KnownFact, Line
 from inference.engine import Backlog
 from inference.prompts import prompt
 from inference.request import FORM_VERSION, ChatMessage, Form
+from inference.sensitive import without_secrets
 from inference.tokens import clip_to_tokens, count_tokens
 
 OUTPUT_TOKENS = 800
@@ -19,6 +20,12 @@ _SUMMARY_TOKENS = 400
 _FACT_TOKENS = 30
 _MOST_PROFILE_FACTS = 40
 _OUR_TAGS = re.compile(r"<(?=\s?/?\s?(?:summary|fallen|known|fresh|facts|recent)\b)", re.IGNORECASE)
+
+
+def readable(lines: Sequence[Line], preceding: Line | None = None) -> tuple[Line, ...]:
+    """The most that a model may be shown of each line, and so all that it may draw on."""
+    cleaned = without_secrets(lines, preceding)
+    return tuple(replace(line, text=shorten(line.text, _REQUEST_TOKENS)) for line in cleaned)
 
 
 def remember_form(backlog: Backlog) -> Form:

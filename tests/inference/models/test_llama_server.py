@@ -1,6 +1,7 @@
 """A real server, in each of the three protocols that it speaks."""
 
 from dataclasses import replace
+from itertools import cycle
 
 import pytest
 
@@ -35,3 +36,29 @@ def test_nonsense_upkeep_damages_nothing(llama):
     assert "77410" in remembered.summary[0].text
     assert [claim.value for claim in remembered.claims] == ["ghent"]
     assert (remembered.summary, remembered.claims) == (expected.summary, expected.claims)
+
+
+def test_a_conversation_changes_protocol_from_turn_to_turn(api, llama_url, settings):  # noqa: F811
+    settings.MEMORY_MODEL = None
+    settings.WINDOW_MESSAGES = 4
+    said = [
+        "My order number is 77410.",
+        "I live in Ghent.",
+        "Do you sell kettles?",
+        "Is copper easy to clean?",
+        "Thank you, goodbye.",
+    ]
+    for text, model in zip(said, cycle(MODELS)):
+        api.configure(model=model, model_url=llama_url, model_key="unused")
+        answer = api.say(text)
+        receipt = api.receipt(answer["seq"])
+        api.settle()
+
+        assert answer["text"]
+        assert (receipt["engine"], receipt["fallback"], receipt["verified"]) == (model, None, True)
+
+    session = api.session()
+    assert (len(session["messages"]), session["summary"]["cursor"]) == (10, 6)
+    assert "77410" in session["summary"]["text"]
+    assert {fact["text"] for fact in api.facts()} == set(said[:2])
+    assert "Ghent" in api.customer()["profile"]

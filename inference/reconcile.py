@@ -1,7 +1,7 @@
 """How a new claim stands to the facts already known, and whether a text gives a fact away."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from math import ceil
@@ -14,11 +14,13 @@ from inference.words import fold, terms
 
 # "Sorry, it's 48231" corrects only what was said a moment ago.
 _CORRECTION_TIME = timedelta(hours=1)
-# A restatement may bring a verb and one more word of its own. With more, it is news.
-_RESTATING_WORDS = 2
+# A restatement may bring one uncommon word of its own. With more, it is news.
+_RESTATING_WORDS = 1
 # A longer fact says more than one denial can undo.
 _SHORT_FACT_WORDS = 6
 _IDENTIFIER = re.compile(r"(?<![\w.+@-])(?=[\w.+-]{0,64}[\d@])[\w.+@-]{4,}\w", re.ASCII)
+# Too short to tell anything alone: a size, a count, a year.
+_SLIGHT_VALUE = re.compile(r"[a-z]{1,2}|[\d.]{1,3}|(?:19|20)\d\d")
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[\s().-]{1,2}(?=\d)")
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 # The date or the question that was added to a fact in brackets.
@@ -80,37 +82,41 @@ def reconcile(claim: Claim, known: Sequence[KnownFact]) -> Verdict:
 
 
 def mentions(fact: KnownFact, text: str) -> bool:
-    """Whether the text holds the fact's value or enough of its uncommon words."""
-    known = _Reading.of(fact)
+    """Whether the text holds the fact's value, or enough of its uncommon words."""
+    known, folded = _Reading.of(fact), fold(text)
     wording = _ADDED_NOTE.sub(" ", known.wording)
-    folded = fold(text)
-    joined = _INSIDE_NUMBER.sub("", folded)
-    for identifier in _IDENTIFIER.findall(_INSIDE_NUMBER.sub("", known.value or fold(wording))):
-        if _holds(joined, identifier) or _holds(folded, identifier):
-            return True
+    identifiers = _IDENTIFIER.findall(_INSIDE_NUMBER.sub("", known.value or fold(wording)))
+    either_way = f"{folded} {_INSIDE_NUMBER.sub('', folded)}" if identifiers else ""
+    if any(_holds(either_way, identifier) for identifier in identifiers):
+        return True
+    if known.value in identifiers:
+        return False
     present = set(terms(text))
 
-    def held(words: frozenset[str]) -> int:
+    def held(words: Iterable[str]) -> int:
         return sum(word in present if word.isascii() else word in folded for word in words)
 
-    words = content_words(wording)
+    words = content_words(known.value or wording)
+    if _SLIGHT_VALUE.fullmatch(known.value):
+        # A size or an age counts beside a word of the fact, or where it isn't counting something.
+        beside = held({*content_words(wording), *terms(known.kind)} - {known.value})
+        return _holds(folded, known.value, then="" if beside else r"(?! ?\w)")
     if known.value and _holds(folded, known.value):
-        # A size or an age means something only beside a word of the fact, or as a bare answer.
-        is_slight = len(known.value) < (4 if known.value.isdigit() else 3) and known.value.isascii()
-        beside = held(words - {known.value} | set(terms(known.kind)))
-        return not is_slight or beside > 0 or present <= {known.value}
-    telling = content_words(known.value) if known.value else words
-    rare = frozenset(w for w in telling - word_list("common_words") if len(w) > 2 or not w.isascii())
+        return True
+    rare = {w for w in words - word_list("common_words") if not _SLIGHT_VALUE.fullmatch(w)}
     if not rare:
-        return not known.value and len(words) > 0 and held(words) == len(words)
-    names = frozenset(terms(" ".join(_PROPER_NAME.findall(wording)))) & rare
-    if known.value and known.kind != "name":
-        return held(rare) > len(rare) / 2 or held(rare) >= 2
-    return held(names) > 0 or held(rare) >= (1 if len(rare) <= 2 else max(2, ceil(len(rare) / 3)))
+        return bool(words) and held(words) == len(words)
+    if known.value:
+        names = terms(known.value)[: None if known.kind == "name" else 1]
+    else:
+        names = terms(" ".join(_PROPER_NAME.findall(wording)))
+    few = len(rare) <= (1 if known.value else 2)
+    enough = 1 if few else max(2, ceil(len(rare) / 3))
+    return held(rare.intersection(names)) > 0 or held(rare) >= enough
 
 
-def _holds(text: str, value: str) -> bool:
-    return re.search(rf"(?<![a-z0-9']){re.escape(value)}(?![a-z0-9])", text) is not None
+def _holds(text: str, value: str, then: str = "") -> bool:
+    return re.search(rf"(?<![a-z0-9']){re.escape(value)}(?![a-z0-9]){then}", text) is not None
 
 
 def _repeats(new: _Reading, old: _Reading) -> bool:
@@ -123,9 +129,17 @@ def _repeats(new: _Reading, old: _Reading) -> bool:
         return new.topic == old.topic and _same_value(new, old) and len(added) <= _RESTATING_WORDS
     return (
         new.words <= old.words
-        and len(new.words) >= max(1, 0.75 * len(old.words))
+        and (len(new.words) >= max(1, 0.75 * len(old.words)) or _only_names(new, old))
         and new.found("count_word") == old.found("count_word")
         and _same_subject(new, old)
+    )
+
+
+def _only_names(new: _Reading, old: _Reading) -> bool:
+    return (
+        old.kind in ("home", "employer")
+        and bool(new.words)
+        and new.words == content_words(old.value)
     )
 
 
@@ -142,7 +156,9 @@ def _supersedes(new: _Reading, old: _Reading) -> bool:
     if new.denied != old.denied:
         mine, theirs = (each.words - word_list("denying_words") for each in (new, old))
         return bool(mine) and (mine == theirs or (changed and mine <= theirs))
-    recounted = all(each.found("count_word") and has("standing", each.wording) for each in (new, old))
+    recounted = all(
+        each.found("count_word") and has("standing", each.wording) for each in (new, old)
+    )
     if recounted and _uncounted(new) == _uncounted(old):
         return new.found("count_word") != old.found("count_word")
     return _rejects(new, old) or (has("change", new.wording) and _one_word_differs(new, old))
@@ -188,7 +204,7 @@ def _keyed(reading: _Reading) -> frozenset[str]:
 
 
 def _same_subject(new: _Reading, old: _Reading) -> bool:
-    return new.found("someone_else") == old.found("someone_else")
+    return new.found("person") == old.found("person")
 
 
 def _rejects(new: _Reading, old: _Reading) -> bool:
@@ -204,4 +220,6 @@ def _one_word_differs(new: _Reading, old: _Reading) -> bool:
 
 
 def _uncounted(reading: _Reading) -> frozenset[str]:
-    return content_words(rule(language_of(reading.wording), "<count_word>").sub(" ", reading.wording))
+    return content_words(
+        rule(language_of(reading.wording), "<count_word>").sub(" ", reading.wording)
+    )

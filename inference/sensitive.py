@@ -7,7 +7,7 @@ from dataclasses import replace
 from inference.conversation import Line
 from inference.language import language_of, languages, rules
 from inference.patterns import in_any_language
-from inference.words import fold
+from inference.words import fold, sentences
 
 _Span = tuple[int, int]
 
@@ -35,8 +35,9 @@ _SELF_EVIDENT = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _TOKEN = re.compile(r"\d+(?:[ \-－]\d+)+|[!-~０-９Ａ-Ｚａ-ｚ＠＃＄＿－]+")
-_EMAIL = re.compile(r"[^@]+@[^@]+\.[a-z]{2,}", re.IGNORECASE)
+_ADDRESS = re.compile(r"[^@]+@[^@]+\.[a-z]{2,}|https?://[^?]+", re.IGNORECASE)
 _CLAUSE = re.compile(r".*?(?=[,.;?](?:\s|$)|[、。？\n]|$)")
+_QUOTED = re.compile(r"[\"'“「『][^\"'”」』\[]{1,100}[\"'”」』]")
 _SENTENCE_END = re.compile(r"[.!?]\s|[。！？]")
 _SECRET_LOOKING = re.compile(r"\d|\w[@#$%^&*_+!]+\w|[a-z][A-Z]")
 _WRAPPING = "\"'`.,;:?()[]<>"
@@ -127,6 +128,8 @@ def _secrets_in(text: str) -> Iterator[_Span]:
     yield from (found.span() for found in _SELF_EVIDENT.finditer(text))
     for name in _rule("number_secret").finditer(text):
         yield from _values_near(name, fewest_digits=3)
+        if spelled := _rule("spelled_digits").search(text, name.end(), name.end() + _REACH):
+            yield spelled.span()
     for name in _rule("word_secret").finditer(text):
         yield from _values_near(name, fewest_digits=0)
         if link := _rule("link").match(text, name.end()):
@@ -141,6 +144,11 @@ def _values_near(name: re.Match[str], fewest_digits: int) -> Iterator[_Span]:
     limit = name.end() + _REACH
     if other := _rule("harmless").search(text, name.end(), limit):
         limit = other.start()
+    for end in _SENTENCE_END.finditer(text, name.end(), limit):
+        # The next sentence counts only if it goes on with "it's ...".
+        if not _rule("answer_lead").match(text, end.end()):
+            limit = end.start() + 1
+            break
     after = list(_values(text, name.end(), limit, fewest_digits))
     yield from after
     start = max(0, name.start() - _REACH // 2)
@@ -162,7 +170,7 @@ def _values(text: str, start: int, limit: int, fewest_digits: int) -> Iterator[_
             and sum(map(str.isdigit, value)) >= fewest_digits
             and _SECRET_LOOKING.search(value)
             and not (measure and measure.end() >= at + len(value))
-            and not _EMAIL.fullmatch(value)
+            and not _ADDRESS.fullmatch(value)
             and not _rule("harmless").fullmatch(value)
             and not _rule("number_secret").fullmatch(value)
         ):
@@ -171,6 +179,9 @@ def _values(text: str, start: int, limit: int, fewest_digits: int) -> Iterator[_
 
 def _phrase_at(text: str, start: int) -> Iterator[_Span]:
     """A password made of plain words, unless they are a remark about one."""
+    if quoted := _QUOTED.match(text, start):
+        yield quoted.span()
+        return
     clause = _CLAUSE.match(text, start, start + 3 * _REACH)
     if not clause or not clause.group().strip() or clause.group().startswith("["):
         return
@@ -186,17 +197,24 @@ def _phrase_at(text: str, start: int) -> Iterator[_Span]:
 def _invites_secret(line: Line) -> bool:
     """Whether the line asks for a secret, or names one and leaves it to the next message."""
     ending = line.text[-3 * _REACH :]
-    names = [*_rule("word_secret").finditer(ending), *_rule("number_secret").finditer(ending)]
     if line.role == "visitor":
-        return any(len(ending) - name.end() <= 6 for name in names) and "?" not in ending
-    return bool(names and _rule("asks").search(ending))
+        unfinished = any(len(ending) - name.end() <= 6 for name in _names(ending))
+        return unfinished and "?" not in ending and not _rule("about").search(ending)
+    return any(
+        _names(sentence) and _rule("asks").search(sentence) and not _rule("about").search(sentence)
+        for sentence in sentences(ending)
+    )
+
+
+def _names(text: str) -> list[re.Match[str]]:
+    return [*_rule("word_secret").finditer(text), *_rule("number_secret").finditer(text)]
 
 
 def _bare_secrets(text: str) -> Iterator[_Span]:
     other = _rule("harmless").search(text, 0, _LONGEST_BARE_ANSWER)
     if values := list(_values(text, 0, other.start() if other else _LONGEST_BARE_ANSWER, 0)):
         yield from values
-    elif not other and len(text) <= _LONGEST_BARE_ANSWER and not _EMAIL.fullmatch(text):
+    elif not other and len(text) <= _LONGEST_BARE_ANSWER and not _ADDRESS.fullmatch(text):
         lead = _rule("answer_lead").match(text)
         yield from _phrase_at(text, lead.end() if lead else 0)
 

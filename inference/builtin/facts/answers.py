@@ -12,9 +12,9 @@ def question_in(text: str) -> str:
     """The last thing that a message asks about the customer, if anything."""
     for sentence in reversed(sentences(text[-3 * _LONGEST_QUESTION :])):
         wording = plain(sentence)
-        if len(sentence) <= _LONGEST_QUESTION and has("asks", wording):
-            if not has("offer", wording):
-                return sentence
+        asks = has("asks", wording) and not has("offer", wording)
+        if asks and len(sentence) <= _LONGEST_QUESTION:
+            return sentence
     return ""
 
 
@@ -26,9 +26,9 @@ def as_detail(answer: str, question: str) -> list[Statement]:
         found = "asked" in kind and rule(language, kind["asked"]).search(asked)
         if not found or not rule(language, kind.get("answer", "<phrase>")).fullmatch(value):
             continue
-        if "answer" in kind or (content_words(value) and not has("passing", value)):
-            if statements := spelled_out(kind, value, found.groupdict().get("key")):
-                return statements
+        fits = "answer" in kind or (content_words(value) and not has("passing", value))
+        if fits and (statements := spelled_out(kind, value, found.groupdict().get("key"))):
+            return statements
     return []
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from inference.builtin.facts.topics import Statement, stated
-from inference.gist import has, plain, rule
+from inference.gist import content_words, has, plain, rule
 from inference.language import language_of, rules
 from inference.sensitive import is_storable
 
@@ -24,7 +24,8 @@ def clauses(sentence: str) -> list[Clause]:
     language = language_of(sentence)
     found: list[Clause] = []
     run_start = 0
-    joints = [joint.end() for joint in rule(language, "<joint>").finditer(sentence)]
+    cuts = rule(language, "(?P<whole><joint_subject>)|<joint>").finditer(sentence)
+    joints = [cut.end() for cut in cuts if not cut["whole"]]
     for start, end in pairwise(sorted({0, *joints, len(sentence)})):
         text = _tidy(sentence[start:end], language)
         previous = found[-1] if found else None
@@ -42,26 +43,39 @@ def clauses(sentence: str) -> list[Clause]:
             continue
         clause = _read(text, previous)
         if in_run and not (clause.is_request or clause.statements):
-            found[-1] = Clause(_tidy(sentence[run_start:end], language))
+            whole = _tidy(sentence[run_start:end], language)
+            found[-1] = Clause(whole, statements=tuple(stated(whole)))
         else:
             run_start = start
             found.append(clause)
+    if any(clause.statements for clause in found):
+        found = [clause for clause in found if not _is_preamble(clause)]
     return [clause for clause in found if clause.text]
+
+
+def _is_preamble(clause: Clause) -> bool:
+    """A few words that only announce the statement beside them: "big news", "I've moved"."""
+    wording = plain(clause.text)
+    if clause.statements or clause.is_request or len(content_words(wording)) > 2:
+        return False
+    return has("announcement", wording) and not any(map(str.isdigit, wording))
 
 
 def _read(text: str, previous: Clause | None) -> Clause:
     language, wording = language_of(text), plain(text)
     after_request = previous is not None and previous.is_request and bool(previous.text)
-    # In "can you help, I'm new here?" the question mark belongs to the first clause.
-    if has("request", wording.rstrip("?") if after_request else wording):
+    # In "can you ship here, I live in Leeds?" the question mark belongs to the first clause.
+    if after_request and text.endswith("?") and has("own_subject", wording) and stated(text[:-1]):
+        text, wording = text[:-1], wording[:-1]
+    if has("request", wording):
         return Clause(text, is_request=True)
     if previous and previous.text and not has("own_subject", wording):
-        if not previous.statements and has("someone_else", plain(previous.text)):
-            return Clause(text)
+        if not previous.statements and has("other_subject", plain(previous.text)):
+            return Clause(text, is_request=after_request)
         whole = rules(language)["facts"]["with_subject"].format(text)
-        if previous.statements and has("predicate", wording) and (statements := stated(whole)):
+        if not after_request and has("predicate", wording) and (statements := stated(whole)):
             return Clause(whole, statements=tuple(statements))
-    if statements := stated(text.rstrip("?？")):
+    if statements := stated(text):
         return Clause(text, statements=tuple(statements))
     return Clause(text, is_request=after_request and not has("own_subject", wording))
 

@@ -15,8 +15,12 @@ def with_dates(text: str, said_on: date) -> str:
     """Follow each "yesterday" or "two years ago" with the date that it meant."""
     language = language_of(text)
     table = rules(language)["facts"]["dates"]
+    seen: set[str] = set()
 
     def dated(found: re.Match[str]) -> str:
+        if found[0] in seen:
+            return found[0]
+        seen.add(found[0])
         phrase, parts = next(
             (phrase, parts)
             for phrase in table["phrases"]

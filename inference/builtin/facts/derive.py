@@ -3,26 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from inference.builtin.facts.answers import as_detail, bare_value, question_in, with_question
+from inference.builtin.facts.answers import as_detail, bare_value, question_in
 from inference.builtin.facts.clauses import Clause, clauses
 from inference.builtin.facts.dates import with_dates
-from inference.builtin.facts.lasting import is_lasting
+from inference.builtin.facts.remarks import remarks
 from inference.builtin.facts.topics import Statement, given_in_passing, kinds, spelled_out
 from inference.conversation import Claim, Line
 from inference.embedding import Embedder
-from inference.gist import content_words, has, plain, rule
+from inference.gist import has, plain, rule
 from inference.language import language_of
 from inference.sensitive import is_instruction, is_storable, without_secrets
-from inference.tokens import count_tokens
 from inference.words import sentences
 
 # Of a long paste, only this many characters are read at each end, where people write themselves.
 _EDGE = 2000
 _LONGEST_SENTENCE = 500
 _MOST_CLAIMS = 16
-_MOST_VECTORS = 4
-_FACT_TOKENS = 100
-_SHORT_ANSWER_WORDS = 4
 
 
 @dataclass(frozen=True)
@@ -56,7 +52,13 @@ def derive_claims(
         context, answered = _Context(context.question, last_topic=topics[-1]), True
         if at > 0 or not preceding:
             claims += [
-                Claim(with_dates(s.text, line.said_at.date()), line.seq, line.said_at, s.topic, s.value)
+                Claim(
+                    with_dates(s.text, line.said_at.date()),
+                    line.seq,
+                    line.said_at,
+                    s.topic,
+                    s.value,
+                )
                 for s in statements
             ]
     return tuple(claims)
@@ -80,21 +82,20 @@ def _statements(
         for clause in clauses(_shortened(sentence))
     ]
     details: list[Statement] = []
-    # A detail interrupts a story, so each is a list of clauses that may belong together.
-    stories: list[list[Clause]] = [[]]
+    # Runs of clauses without a topic. A detail or a request ends one.
+    runs: list[list[str]] = [[]]
     for clause in parts:
-        found = [*clause.statements] or _implied(clause, context)
+        found = _details(clause, context)
         details += found
         if found or clause.is_request:
-            stories.append([])
-        if clause.statements:
-            details += [s for s in given_in_passing(clause.text) if s.topic != found[0].topic]
-        elif not found and not clause.is_request:
-            stories[-1].append(clause)
+            runs.append([])
+        else:
+            runs[-1].append(clause.text)
     others: list[Statement] = []
     if not is_instruction(text):
         question = "" if answered or details else context.question
-        others = _told(stories, parts, question, embedder)
+        requests = [clause.text for clause in parts if clause.is_request]
+        others = [Statement(each) for each in remarks(runs, requests, question, embedder)]
     distinct = {(s.topic, s.value) if s.topic else s.text: s for s in details + others}
     return [s for s in distinct.values() if is_storable(s.text)][:_MOST_CLAIMS]
 
@@ -106,14 +107,15 @@ def _shortened(sentence: str) -> str:
     return sentence[:_LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
 
 
-def _implied(clause: Clause, context: _Context) -> list[Statement]:
-    """Details that aren't stated in full: in passing, as an answer, or as a correction."""
-    if found := given_in_passing(clause.text):
-        return found
-    if clause.is_request:
-        return []
+def _details(clause: Clause, context: _Context) -> list[Statement]:
+    """What has a topic: stated in full, in passing, as a correction, or as an answer."""
+    topics = {statement.topic for statement in clause.statements}
+    in_passing = [each for each in given_in_passing(clause.text) if each.topic not in topics]
+    if clause.statements or in_passing:
+        return [*clause.statements, *in_passing]
     language = language_of(clause.text)
-    if corrected := rule(language, "<bare_correction>").match(plain(clause.text)):
+    corrected = rule(language, "<bare_correction>").match(plain(clause.text))
+    if corrected and not clause.is_request:
         name = context.last_topic.partition(":")[0]
         for kind in kinds(language):
             if kind["name"] == name and "sentence" in kind:
@@ -122,54 +124,3 @@ def _implied(clause: Clause, context: _Context) -> list[Statement]:
                     for each in spelled_out(kind, bare_value(corrected["value"]))
                 ]
     return as_detail(clause.text, context.question) if context.question else []
-
-
-def _told(
-    stories: list[list[Clause]], parts: list[Clause], question: str, embedder: Embedder | None
-) -> list[Statement]:
-    """The informative clauses without a topic. One that leans on the last is joined to it."""
-    requests = [plain(clause.text) for clause in parts if clause.is_request]
-    beside_request = any(has("service", each) or has("plea", each) for each in requests)
-    told: list[str] = []
-    vectors_left = _MOST_VECTORS
-    for story in stories:
-        follows = False
-        for clause in story:
-            wording = plain(clause.text)
-            words = content_words(wording)
-            leans = not has("first_person_word", wording) or has("refers_back", wording)
-            is_answer = bool(question) and not told and 0 < len(words) <= _SHORT_ANSWER_WORDS
-            if not _informs(wording, len(words), is_answer or follows):
-                continue
-            # Once a message has proved to be about the customer's life, only signs reopen the doubt.
-            doubtful = not told or beside_request or has("service", wording)
-            if doubtful:
-                vectors_left -= 1
-                judged = f"{plain(question)} {wording}" if is_answer and leans else wording
-                judge = embedder if vectors_left >= 0 else None
-                if not is_lasting(judged, beside_request=beside_request, embedder=judge):
-                    follows = False
-                    continue
-            if follows and leans and count_tokens(told[-1] + clause.text) <= _FACT_TOKENS:
-                told[-1] = _joined(told[-1], clause.text)
-            elif is_answer and leans:
-                told.append(with_question(clause.text, question))
-            else:
-                told.append(clause.text)
-            follows = True
-    return [Statement(text) for text in told]
-
-
-def _informs(wording: str, words: int, has_context: bool) -> bool:
-    if has("pleasantry", wording):
-        return False
-    if has("first_person_word", wording) or has("standing", wording):
-        return words >= (3 if has("reaction", wording) else 1)
-    if has("reaction", wording):
-        return False
-    return words >= (1 if has_context or has("bare_correction", wording) else 2)
-
-
-def _joined(first: str, second: str) -> str:
-    separator = " " if first[-1] in ".!。！)）" else "; "
-    return first + separator + second

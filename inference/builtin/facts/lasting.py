@@ -5,26 +5,35 @@ from functools import lru_cache
 import numpy as np
 
 from inference.embedding import Embedder, Vectors
-from inference.gist import has
+from inference.gist import content_words, has
 from inference.language import language_of, rules
 
 _NEIGHBOURS = 3
+_SUBSTANTIAL_WORDS = 5
 # How much nearer to the passing examples a statement may be, by how many signs speak against it.
-_ALLOWANCE = (0.16, 0.03, -0.03, -0.08)
+_ALLOWANCE = (0.2, 0.1, 0.03, -0.03)
 
 
 def is_lasting(wording: str, *, beside_request: bool, embedder: Embedder | None) -> bool:
     """Words give the signs of a passing matter. Where vectors can be had, examples decide."""
     service, passing = has("service", wording), has("passing", wording)
     signs = service + passing + beside_request
+    if signs and has("demand", wording):
+        signs += 2
     if embedder is None or not embedder.reads(wording):
-        return signs == 0 or (signs == 1 and has("standing", wording))
+        return signs == 0 or (signs == 1 and _is_substantial(wording))
     vector = embedder.embed([wording])[0]
     to_passing, to_lasting = (
-        float(np.sort(_examples(embedder, language_of(wording), name) @ vector)[-_NEIGHBOURS:].mean())
+        float(
+            np.sort(_examples(embedder, language_of(wording), name) @ vector)[-_NEIGHBOURS:].mean()
+        )
         for name in ("passing_examples", "lasting_examples")
     )
-    return to_passing - to_lasting < _ALLOWANCE[signs]
+    return to_passing - to_lasting < _ALLOWANCE[min(signs, len(_ALLOWANCE) - 1)]
+
+
+def _is_substantial(wording: str) -> bool:
+    return has("standing", wording) or len(content_words(wording)) >= _SUBSTANTIAL_WORDS
 
 
 @lru_cache(maxsize=8)

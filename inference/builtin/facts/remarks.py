@@ -1,0 +1,57 @@
+"""Facts without a topic: events, plans, family, opinions. They keep the customer's words."""
+
+from collections.abc import Sequence
+
+from inference.builtin.facts.answers import with_question
+from inference.builtin.facts.lasting import is_lasting
+from inference.embedding import Embedder
+from inference.gist import content_words, has, plain
+from inference.tokens import count_tokens
+
+_MOST_VECTORS = 4
+_FACT_TOKENS = 100
+_SHORT_ANSWER_WORDS = 4
+# A remark about the listener with this many content words is an opinion, not a mere reaction.
+_OPINION_WORDS = 5
+
+
+def remarks(
+    runs: Sequence[Sequence[str]], requests: Sequence[str], question: str, embedder: Embedder | None
+) -> list[str]:
+    """The informative clauses of one message. One that leans on the last of its run joins it."""
+    beside_request = any(has(name, plain(r)) for r in requests for name in ("service", "plea"))
+    kept: list[str] = []
+    judged = 0
+    for run in runs:
+        follows = False
+        for text in run:
+            wording = plain(text)
+            words = len(content_words(wording))
+            leans = not has("first_person_word", wording) or has("refers_back", wording)
+            is_answer = bool(question) and not kept and words <= _SHORT_ANSWER_WORDS
+            if not _informs(wording, words, is_answer, follows):
+                continue
+            fact = with_question(text, question) if is_answer and leans else text
+            # Once a message has proved to be about the customer's life, only a request casts doubt.
+            if beside_request or not kept:
+                judged += 1
+                judge = embedder if judged <= _MOST_VECTORS else None
+                if not is_lasting(plain(fact), beside_request=beside_request, embedder=judge):
+                    follows = False
+                    continue
+            if follows and leans and count_tokens(kept[-1] + text) <= _FACT_TOKENS:
+                kept[-1] += f"; {text}" if kept[-1][-1].isalnum() else f" {text}"
+            else:
+                kept.append(fact)
+            follows = True
+    return kept
+
+
+def _informs(wording: str, words: int, is_answer: bool, follows: bool) -> bool:
+    if has("pleasantry", wording):
+        return False
+    if any(has(name, wording) for name in ("first_person_word", "standing", "event")):
+        return words >= (3 if has("reaction", wording) else 1)
+    if has("reaction", wording) and not (is_answer and has("soft_answer", wording)):
+        return words >= _OPINION_WORDS
+    return words >= (1 if is_answer or follows or has("bare_correction", wording) else 2)

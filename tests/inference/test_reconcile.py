@@ -1,0 +1,111 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from inference.builtin.facts import classify
+from inference.conversation import Claim, KnownFact
+from inference.reconcile import Verdict, mentions, reconcile
+
+NOW = datetime(2025, 3, 12, tzinfo=UTC)
+
+
+def known(text, fact_id="old", age=timedelta(minutes=2)):
+    return KnownFact(fact_id, text, NOW - age, *classify(text))
+
+
+def claim(text, replaces=None):
+    return Claim(text, 1, NOW, *classify(text), replaces)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I live in Ghent", "like I said, im based in ghent"),
+        ("I have a sesame allergy", "I'm allergic to sesame"),
+        ("I keep bees", "I still keep bees!"),
+        ("My name is Ines Varga", "My name is Ines"),
+        ("奈良に住んでいます", "奈良在住です"),
+    ],
+)
+def test_the_same_fact_again_is_a_repeat(old, new):
+    assert reconcile(claim(new), [known(old)]) == Verdict(repeats="old")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I work for Orbis", "just started a job at Zenta"),
+        ("I live in Ghent", "We've relocated to Spain"),
+        ("I live in Ghent", "I don't live in Ghent any more"),
+        ("I adore olives", "honestly I can't stand olives"),
+        ("I have a parrot called Pip", "I no longer have a parrot"),
+        ("I have two kids", "I have three kids now"),
+        ("I prefer window seats", "I prefer aisle seats now"),
+        ("My order number is 70915", "Sorry, my order number is 70951"),
+        ("My order number is 70915", "Actually it's 70951"),
+        ("奈良に住んでいます", "転勤で松江に引っ越しました"),
+        ("犬を飼っています", "もう犬は飼っていません"),
+    ],
+)
+def test_a_change_supersedes(old, new):
+    assert reconcile(claim(new), [known(old)]) == Verdict(replaces=("old",))
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("I'm allergic to wool", "I'm allergic to nickel"),
+        ("My order number is 70915", "My second order is 70951"),
+        ("I use a Pixel", "I use Figma at the office"),
+        ("I live in Ghent", "I used to live in Lille"),
+        ("I live in York", "I live in England"),
+        ("I work at Orbis", "I also work at Zenta"),
+        ("My shoe size is 39", "My jacket size is 40"),
+        ("My uncle keeps bees", "I don't keep bees"),
+        ("I love painting", "I love painting with my nieces at the harbour"),
+        ("うどんを食べました", "そばを食べました"),
+    ],
+)
+def test_look_alikes_stay_apart(old, new):
+    assert reconcile(claim(new), [known(old)]) == Verdict()
+
+
+def test_a_correction_reaches_only_the_latest_fact_and_only_soon_after():
+    first = known("My order number is 11111", "first", timedelta(minutes=9))
+    second = known("My order number is 70915", "second")
+    stale = known("My order number is 70915", age=timedelta(days=3))
+    assert reconcile(claim("Actually it's 70951"), [second, first]).replaces == ("second",)
+    assert reconcile(claim("Actually it's 70951"), [stale]) == Verdict()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "named", "expected"),
+    [
+        ("Cycles to the office", "Takes the tram to the office", "old", ("old",)),
+        ("Cycles to the office", "Takes the tram to the office", "invented", ()),
+        ("Allergic to wool", "Allergic to nickel", "old", ()),
+        ("Lives in Ghent", "Her sister lives in Lille", "old", ()),
+    ],
+)
+def test_a_models_word_on_what_is_replaced_is_checked(old, new, named, expected):
+    assert reconcile(claim(new, replaces=named), [known(old)]).replaces == expected
+
+
+@pytest.mark.parametrize(
+    ("fact", "telling", "innocent"),
+    [
+        ("I live in Ghent", "Delivery to GHENT takes two days", "Where do I live?"),
+        ("My phone number is 0161 496 0000", "ring 0161-496-0000", "my phone number changed"),
+        ("My email is ines@example.org", "Sent to ines@example.org.", "ask bo@example.org"),
+        ("My name is Ines Varga", "Hello Ines!", "What is my name? Guinness?"),
+        ("My size is 39", "You wear a 39.", "It costs 39 euros"),
+        ("I'm allergic to walnuts", "given your walnut allergy", "I'm allergic to cats"),
+        ("I have asthma and take steroids", "about your asthma", "Take your time"),
+        ("I was in Riga last week (week of 3 March 2025)", "How was Riga?", "last week, in 2025"),
+        ("奈良に住んでいます", "奈良へのお届けですね", "どこに住んでいますか"),
+    ],
+)
+def test_a_fact_is_given_away_by_its_value_and_not_by_common_words(fact, telling, innocent):
+    assert mentions(known(fact), fact)
+    assert mentions(known(fact), telling)
+    assert not mentions(known(fact), innocent)

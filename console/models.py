@@ -51,3 +51,11 @@ class OneTimeLink(Row):
     made_by = models.ForeignKey(StaffMember, models.CASCADE, null=True)
     site = models.ForeignKey(Site, models.CASCADE, null=True)
     role = models.CharField(max_length=10, choices=Membership.Role, blank=True)
+
+
+class SavedReply(Row):
+    holds_customer_data = False
+
+    site = models.ForeignKey(Site, models.CASCADE)
+    title = models.CharField(max_length=80)
+    text = models.TextField(max_length=10_000)

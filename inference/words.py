@@ -13,7 +13,8 @@ from inference.language import languages, rules
 _UNSPACED = r"\u3005\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _RUNS = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 _LATIN_ACCENTS = re.compile(r"(?<=[a-z])[\u0300-\u036f]+")
-_SENTENCE_END = re.compile(r"[.!?]+[\"'”’)\]]*(?=\s)|[。！？]+[」』）]*|\n")
+# The look-behind keeps a long run of dots from being scanned again at each of them.
+_SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[\"'”’)\]]*+(?=\s)|[。！？]+[」』）]*|\n")
 _LAST_WORD = re.compile(r"[\w.]*$")
 _per_thread = threading.local()
 

@@ -41,7 +41,9 @@ _CONTEXT_WORDS = 1.0
 _SESSION_BEST = 0.7
 _NEIGHBOUR = 0.4
 
-_COSINE_FLOOR = 0.42
+# The floor rises from a few facts to many, as chance matches do.
+_FEW_AND_MANY = (10, 300)
+_COSINE_FLOORS = (0.34, 0.42)
 _KEYWORD_SHARE = 0.2
 
 _SAME_TOPIC = 20
@@ -69,7 +71,8 @@ def search_facts(blocks: Sequence[FactBlock], query: Query, limit: int) -> list[
     session_best = np.maximum.reduceat(own, np.flatnonzero(sessions))[np.cumsum(sessions) - 1]
     scores = own + around + _SESSION_BEST * session_best + _NEIGHBOUR * _neighbours(own, sessions)
     best = best_rows(scores, limit)
-    relevant = facts.share_keywords(best) | (cosine[best] > _COSINE_FLOOR) & bool(query.keywords)
+    floor = np.interp(np.log(len(scores)), np.log(_FEW_AND_MANY), _COSINE_FLOORS)
+    relevant = facts.share_keywords(best) | (cosine[best] > floor) & bool(query.keywords)
     return list(map(Hit, fact_ids(facts.rows[best]), scores[best].tolist(), relevant.tolist()))
 
 

@@ -31,7 +31,7 @@ _HEADING_WORDS = 0.8
 
 # The relevance floor rises from a small knowledge base to a large one, as chance matches do.
 _SMALL_AND_LARGE = (10, 300)
-_FLOORS = (0.53, 0.66)
+_FLOORS = (0.51, 0.66)
 _FLOORS_BY_WORDS = (0.48, 0.65)
 _SUPPORT_WEIGHT = 0.4
 # A long question can't be expected to share every word with its answer.

@@ -29,3 +29,7 @@ def test_sentences_dont_end_at_abbreviations_or_decimals():
         "「はい！」",
         "次へ",
     ]
+
+
+def test_a_huge_run_of_dots_is_one_sentence():
+    assert sentences("." * 200_000 + "x") == ["." * 200_000 + "x"]

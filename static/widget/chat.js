@@ -4,6 +4,7 @@ import { createConnection } from "./connection.js";
 /**
  * @typedef {{seq: number, role: string, text: string, id: ?string}} Message
  * @typedef {{id: string, text: string, seq?: number, reply: string, deltas: number}} Turn
+ *   One that this tab sent. It has a `seq` once the server has stored its message.
  */
 
 function subject(jwt) {
@@ -19,8 +20,11 @@ const blank = () => ({
   messages: [],
   /** @type {?Turn} */
   turn: null,
+  /** Lines typed while they couldn't be sent. */
   waiting: [],
+  /** Other frames that wait for the connection. */
   deferred: [],
+  /** The latest `sync`. */
   state: {},
   status: "connecting",
   identified: false,
@@ -28,10 +32,11 @@ const blank = () => ({
   error: null,
 });
 
+/** @param {Widget} widget */
 export function createChat(widget, view) {
   const { store, emit } = widget;
   const chat = blank();
-  let archive, errorTimer;
+  let archive, errorTimer, recheck;
 
   const connection = createConnection(widget, {
     onOpen: hello,
@@ -64,8 +69,9 @@ export function createChat(widget, view) {
     view.render();
   }
 
-  function start({ id, text, seq }) {
-    chat.turn = { id, text, seq, reply: "", deltas: 0 };
+  function start({ id, text, seq, reply = "" }) {
+    // A reply that began on an earlier socket can only be waited for.
+    chat.turn = { id, text, seq, reply, deltas: 0, stoppable: !(seq && chat.state.replying) };
     connection.send({ type: "send", id, text });
     connection.probe();
   }
@@ -123,9 +129,12 @@ export function createChat(widget, view) {
       store({ token });
     },
     sync(state) {
-      const { session } = chat.state;
+      const { session, needs_person } = chat.state;
       const known =
-        session === state.session || !state.replace ? chat.messages.at(-1)?.seq : Infinity;
+        session === undefined || (session && session !== state.session)
+          ? Infinity
+          : (chat.messages.at(-1)?.seq ?? 0);
+      if (state.needs_person && needs_person === false) view.announce(widget.t("person_asked"));
       if (state.replace) {
         chat.messages = [];
         chat.more = state.more;
@@ -135,7 +144,7 @@ export function createChat(widget, view) {
       for (const message of state.messages) {
         if (message.id && message.id === chat.turn?.id) chat.turn.seq = message.seq;
         if (message.role !== "visitor" && message.seq > known) {
-          view.announce(message);
+          view.announce(`${widget.t(message.role)}: ${message.text}`);
           emit("message", { role: message.role, text: message.text });
         }
       }
@@ -146,6 +155,9 @@ export function createChat(widget, view) {
         active: last ? Date.parse(last.created_at) : 0,
         seen: Math.min(store().seen ?? 0, last?.seq ?? 0),
       });
+      // Nobody announces the end of a turn whose server died.
+      clearTimeout(recheck);
+      if (state.replying) recheck = setTimeout(() => chat.turn || hello(), 15000);
       if (chat.status === "online") return;
       chat.status = "online";
       chat.paging = false;
@@ -162,7 +174,8 @@ export function createChat(widget, view) {
     delta({ id, text, restart }) {
       const { turn } = chat;
       if (id !== turn?.id || turn.stopped) return;
-      turn.reply = (restart ? "" : turn.reply) + (text ?? "");
+      turn.reply = (restart || !turn.deltas ? "" : turn.reply) + text;
+      turn.stoppable = true;
       turn.deltas++;
     },
     done({ id }) {
@@ -187,22 +200,26 @@ export function createChat(widget, view) {
         widget.identity = null;
         widget.forget(widget.token);
         restart(true);
-      } else if (chat.status !== "online") connection.drop(error.retry_after);
-      else if (turn && error.about === "send") {
+      } else if (error.about === "hello") {
+        connection.drop(error.retry_after);
+      } else if (turn && error.about === "send") {
         if (error.id && error.id !== turn.id) return;
         chat.turn = null;
+        // What the server didn't store goes back into the composer.
         if (!turn.seq) view.restore([turn.text, ...chat.waiting.splice(0)].join("\n"));
       }
       fail(error);
     },
   };
 
-  // Two tabs that began at once settle on one token.
+  // Tabs that began apart settle on one token, or on the signed-in customer's first conversation.
   addEventListener(
     "storage",
     () => {
-      const { token } = store();
-      if (token && widget.token && token !== widget.token && !widget.identity) restart(true);
+      const { token, active } = store();
+      if (!widget.identity) {
+        if (token && widget.token && token !== widget.token) restart(true);
+      } else if (active && chat.state.session === null) hello();
       view.render();
     },
     { signal: widget.signal },
@@ -230,11 +247,11 @@ export function createChat(widget, view) {
     },
     stop() {
       const { id, deltas } = chat.turn;
-      chat.turn.stopped = true;
+      Object.assign(chat.turn, { stopped: true, stoppable: false });
       ask({ type: "stop", id, deltas });
     },
     retry() {
-      start(chat.messages.at(-1));
+      if (!chat.turn) start(chat.messages.at(-1));
       dismiss();
     },
     earlier() {

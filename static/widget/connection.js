@@ -1,4 +1,7 @@
-/** A websocket that comes back: it reconnects with back-off, and pings to notice a dead line. */
+/**
+ * A websocket that comes back: it reconnects with back-off, and pings to notice a dead line.
+ * @param {Widget} widget
+ */
 export function createConnection({ socketUrl, signal }, { onOpen, onFrame, onDown }) {
   let socket, retry, deadline, wanted;
   let failures = 0;
@@ -16,6 +19,7 @@ export function createConnection({ socketUrl, signal }, { onOpen, onFrame, onDow
     socket = deadline = wanted = null;
   }
 
+  /** Gives up on this socket, and opens another after a while. */
   function drop(seconds = 0) {
     if (!wanted) return;
     close();

@@ -13,6 +13,7 @@ function inkOn(color) {
   return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.179 ? "#000" : "#fff";
 }
 
+/** @param {Widget} widget */
 export async function launch(widget) {
   const { signal, emit } = widget;
   const host = h("tsuzuki-chat");
@@ -26,14 +27,15 @@ export async function launch(widget) {
 
   async function get(path) {
     const response = await fetch(widget.url(path), { credentials: "omit" });
-    if (!response.ok) throw new Error(`${path}: ${response.status}`);
+    if (!response.ok) throw new Error(`${response.status} ${await response.text()}`);
     return response;
   }
 
   // A constructed sheet needs nothing from the page's style-src.
-  async function style(path) {
+  async function style(...paths) {
     const sheet = new CSSStyleSheet();
-    sheet.replaceSync(await (await get(path)).text());
+    const texts = await Promise.all(paths.map(async (path) => (await get(path)).text()));
+    sheet.replaceSync(texts.join(""));
     shadow.adoptedStyleSheets = [...shadow.adoptedStyleSheets, sheet];
   }
 
@@ -68,8 +70,11 @@ export async function launch(widget) {
 
   function load() {
     write(failure, "");
-    return (loading ??= Promise.all([import("./panel.js"), style("panel.css")]).then(
-      ([module]) => (panel = module.createPanel(widget, root)),
+    return (loading ??= Promise.all([
+      import("./panel.js"),
+      style("panel.css", "transcript.css"),
+    ]).then(
+      ([module]) => signal.aborted || (panel = module.createPanel(widget, root)),
       () => {
         loading = null;
         if (widget.open) write(failure, words.unavailable);
@@ -109,21 +114,32 @@ export async function launch(widget) {
       ]);
       widget.config = await response.json();
     } catch (error) {
-      console.warn(`Tsuzuki can't load. Is ${location.origin} one of the site's origins?`, error);
+      console.warn(`Tsuzuki can't load on ${location.origin}.`, error);
       emit("error", { code: "unavailable" });
       await new Promise((resolve) => addEventListener("online", resolve, { once: true, signal }));
     }
   }
 
   const { color, position, theme } = widget.config;
-  root.classList.add(position, theme);
+  const night = matchMedia("(prefers-color-scheme: dark)");
+  const shade = () =>
+    root.classList.toggle("dark", theme === "auto" ? night.matches : theme === "dark");
+  night.addEventListener("change", shade, { signal });
+  shade();
+  root.classList.add(position);
   root.style.setProperty("--accent", color);
   root.style.setProperty("--ink", inkOn(color));
   shadow.append(root);
   if (!signal.aborted) {
     // Beside the body, so that a page which swaps its body keeps the widget as it is.
-    document.documentElement.append(host);
-    signal.addEventListener("abort", () => host.remove());
+    const mount = () => host.isConnected || document.documentElement.append(host);
+    const observer = new MutationObserver(mount);
+    observer.observe(document.documentElement, { childList: true });
+    mount();
+    signal.addEventListener("abort", () => {
+      observer.disconnect();
+      host.remove();
+    });
     if (Date.now() - widget.store().active < RECENT) load();
     widget.ready = true;
     emit("ready");

@@ -1,4 +1,17 @@
 // The embed script: the page's API, the token, and who is signed in. The rest loads on demand.
+
+/**
+ * @typedef {object} Widget What the modules share. Each adds its part as it loads.
+ * @property {AbortSignal} signal Aborted by `destroy`.
+ * @property {(name: string, detail?: any) => void} emit Tells the page.
+ * @property {(changes?: Stored) => Stored} store
+ * @property {?string} [identity] The JWT, which is kept in memory only.
+ * @property {?string} [token] The token that this tab's socket uses.
+ * @property {object} [config] The site's appearance.
+ * @property {(key: string, value?: any) => string} [t] A phrase in the visitor's language.
+ *
+ * @typedef {{token?: string, seen?: number, active?: number, revoke?: string[]}} Stored
+ */
 (() => {
   if (window.Tsuzuki?.loaded) return;
   const { src, dataset } = document.currentScript;
@@ -10,6 +23,7 @@
   let stored = {};
   let blocked, tabs;
 
+  /** @type {Widget} */
   const widget = {
     url,
     query,
@@ -68,6 +82,7 @@
     } else if (identity !== previous) widget.chat?.identify(previous);
   }
 
+  // All tabs agree on who is signed in.
   try {
     tabs = new BroadcastChannel(key);
     tabs.onmessage = ({ data }) => become(data);

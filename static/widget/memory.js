@@ -1,11 +1,12 @@
 // "What we remember", with the controls that the site offers.
 import { button, fill, h } from "./dom.js";
 
+/** @param {Widget} widget */
 export function createMemory({ t, config, language }, chat) {
   const offers = (control) => config.controls.includes(control);
   const readable = offers("view") || offers("switch_off");
   const known = h("div.stack");
-  const erasing = h("div.stack");
+
   const toggle = h("input", { type: "checkbox", role: "switch" });
   const setting = h(
     "label.row",
@@ -13,31 +14,27 @@ export function createMemory({ t, config, language }, chat) {
     h("span", null, h("b", null, t("remember")), h("span.note", null, t("remember_note"))),
     toggle,
   );
-  const erase = button("plain.danger", t("erase"), () =>
-    confirm(t("erase_note"), t("erase_yes"), { type: "erase" }),
-  );
+  const erase = button("plain.danger", t("erase"), confirmErasure);
+  const download = button("plain", t("download"), () => chat.ask({ type: "download" }));
+  const actions = h("div.actions", null, offers("download") && download, offers("erase") && erase);
+  const erasing = h("div", null, actions);
   const element = h(
     "div.scroll.stack",
     { role: "group", "aria-label": t("memory"), tabindex: "0" },
     known,
     erasing,
-    h(
-      "div.actions",
-      null,
-      offers("download") && button("plain", t("download"), () => chat.ask({ type: "download" })),
-      offers("erase") && erase,
-    ),
   );
   let shown;
 
-  function confirm(question, answer, frame) {
+  function confirmErasure() {
+    const question = t("erase_note");
     const dismiss = () => {
-      fill(erasing);
+      fill(erasing, actions);
       element.focus();
     };
     const cancel = button("plain", t("cancel"), dismiss);
-    const agree = button("plain.danger", answer, () => {
-      chat.ask(frame);
+    const agree = button("plain.danger", t("erase_yes"), () => {
+      chat.ask({ type: "erase" });
       dismiss();
     });
     fill(

@@ -5,12 +5,13 @@ import { link, markdown } from "./markdown.js";
 import { createMemory } from "./memory.js";
 import { createTranscript } from "./transcript.js";
 
+/** @param {Widget} widget */
 export function createPanel(widget, root) {
   const { t, config, store, signal } = widget;
   const phone = matchMedia("(max-width: 480px), (max-height: 480px)");
   const dialog = h("dialog", { "aria-labelledby": "title", tabindex: "-1" });
   const input = h("textarea", { rows: 1, dir: "auto", enterkeyhint: "send", oninput: render });
-  const announcer = h("p.hidden", { role: "status" });
+  const announcer = h("div.hidden.announcer", { role: "status" });
   let transcript, memory, paint, frame;
 
   const chat = (widget.chat = createChat(widget, {
@@ -24,11 +25,11 @@ export function createPanel(widget, root) {
       input.value = `${text}\n${input.value}`.trim();
     },
     // A reply is read out once, whole; its stream is not.
-    announce({ role, text }) {
-      announcer.textContent = `${t(role)}: ${markdown(text)
-        .map((block) => block.textContent)
-        .join(" ")}`;
-    },
+    announce: (text) =>
+      fill(
+        announcer,
+        markdown(text).map((block) => h("p", null, block.textContent)),
+      ),
     save(file) {
       const href = URL.createObjectURL(file);
       h("a", { href, download: file.name }).click();
@@ -52,11 +53,12 @@ export function createPanel(widget, root) {
     if (dialog.open) (memory?.element ?? (phone.matches ? dialog : input)).focus();
   }
 
-  function explain({ code, retry_after: seconds = 1 }) {
+  function explain({ code, about, retry_after: seconds = 1 }) {
     if (code === "too_long") return t(code, config.max_characters.toLocaleString(widget.language));
     const wait =
       seconds > 90 ? [Math.ceil(seconds / 60), "minute"] : [Math.ceil(seconds), "second"];
-    return t(code, new Intl.RelativeTimeFormat(widget.language).format(...wait)) ?? t("internal");
+    const when = new Intl.RelativeTimeFormat(widget.language).format(...wait);
+    return t(`${about}.${code}`) ?? t(code, when) ?? t("internal");
   }
 
   function submit() {
@@ -76,7 +78,12 @@ export function createPanel(widget, root) {
   }
 
   function personForm(close) {
-    const email = h("input", { type: "email", autocomplete: "email", maxlength: 254 });
+    const email = h("input", {
+      type: "email",
+      pattern: ".+@.+[.].+",
+      autocomplete: "email",
+      maxlength: 254,
+    });
     const onsubmit = (event) => {
       event.preventDefault();
       chat.ask({ type: "request_human", email: email.value });
@@ -149,7 +156,7 @@ export function createPanel(widget, root) {
         !memory && [fresh, config.controls.length && recall],
         close,
       );
-      fill(composer, input, chat.turn && !chat.turn.stopped && stop, send);
+      fill(composer, input, chat.status === "online" && chat.turn?.stoppable && stop, send);
       fill(links, !memory && person, privacy);
       fill(
         dialog,

@@ -2,6 +2,7 @@
 import { button, fill, h, iconButton, write } from "./dom.js";
 import { link, markdown } from "./markdown.js";
 
+/** @param {Widget} widget */
 export function createTranscript({ t, config, language }, chat, focusInput) {
   const list = h("div.list");
   const element = h(
@@ -93,9 +94,11 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
   function build({ seq, role, text, created_at, sources = [], notices = [], stopped }) {
     const mine = role === "visitor";
     const [thumbs, after] = role === "agent" && seq ? feedback(seq) : [];
-    const cited = sources.map(({ title, url }) =>
-      h("li", { dir: "auto" }, link(url, title || url) ?? title),
-    );
+    // The built-in engine ends a reply by naming its source.
+    const ending = text.slice(text.lastIndexOf("\n") + 1);
+    const cited = sources
+      .filter(({ title, url }) => url || !ending.endsWith(`: ${title}`))
+      .map(({ title, url }) => h("li", { dir: "auto" }, link(url, title || url) ?? title));
     return h(
       `div.message.${role}`,
       { "data-seq": seq },
@@ -108,13 +111,9 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
       ),
       text && h("div.bubble", null, mine ? h("p", { dir: "auto" }, text) : markdown(text)),
       [...notices, stopped && "stopped"].map((name) => name && h("p.note", null, t(name))),
-      thumbs &&
-        h(
-          "div.extras",
-          null,
-          cited.length && h("ul.sources", { "aria-label": t("sources") }, cited),
-          thumbs,
-        ),
+      cited.length &&
+        h("div.sources", null, t("sources"), h("ul", { "aria-label": t("sources") }, cited)),
+      thumbs && h("div.extras", null, thumbs),
       after,
     );
   }
@@ -128,6 +127,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
       turn?.reply && { role: "agent", text: turn.reply },
     ].filter(Boolean);
     const before = rows;
+    // A row is kept while its message is unchanged, and a rating only marks it.
     const place = (message) => {
       const key = JSON.stringify({ ...message, rating: null });
       const row = before.get(key) ?? build(message);
@@ -147,10 +147,10 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
       chat.more && last ? earlier : greeting,
       empty && suggestions,
       shown.map(place),
-      busy && !turn?.reply && typing,
+      busy && !(turn?.deltas && turn.reply) && typing,
       !busy && !waiting.length && last?.role === "visitor" && last.id && failed,
       waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
-      state.needs_person && !messages.some(({ role }) => role === "staff") && handedOver,
+      state.needs_person && last?.role !== "staff" && handedOver,
     );
     if (pinned) pin();
     else if (anchor?.isConnected) element.scrollTop += anchor.offsetTop - top;

@@ -1,5 +1,6 @@
 """Chromium, a site on another origin to embed the widget in, and a page object for the widget."""
 
+import json
 import mimetypes
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -88,6 +89,23 @@ class Widget:
         self.input = self.root.locator("textarea")
         self.stored = self.root.locator(".message[data-seq]")
         self.replies = self.root.locator(".agent[data-seq] .bubble")
+        self.streaming = self.root.locator(".agent:not([data-seq]) .bubble")
+        self.alert = self.root.locator(".alert")
+
+    def button(self, name):
+        return self.root.get_by_role("button", name=name, exact=True)
+
+    def call(self, method, *arguments):
+        """A call on `window.Tsuzuki`, once the widget has loaded."""
+        expect(self.launcher).to_be_attached()
+        self.page.evaluate("([name, values]) => Tsuzuki[name](...values)", [method, [*arguments]])
+
+    def identify(self, token):
+        self.call("identify", token)
+
+    def storage(self):
+        """What the widget keeps in the browser."""
+        return json.loads(self.page.evaluate("Object.values(localStorage)[0] ?? '{}'"))
 
     def open(self):
         """Opens the panel, and waits until the conversation has loaded."""

@@ -45,10 +45,10 @@ class Reply:
 
 
 async def compose(request: Request, tools: Tools) -> Reply:
-    message, parts = await asyncio.to_thread(_read, request.message)
+    message, parts = await asyncio.to_thread(_read_safely, request)
     intents = {part.intent for part in parts}
     reply = Reply(_reply_language(message, request))
-    if _holds_secret(message, request):
+    if any(mask in message for mask in _masks()):
         reply.say("secret")
         parts = [part for part in parts if part.has("question")]
         if not parts and "person" not in intents:
@@ -72,15 +72,16 @@ async def compose(request: Request, tools: Tools) -> Reply:
     return reply
 
 
-def _read(message: str) -> tuple[str, list[Part]]:
-    message = shorten(message, _MOST_READ)
-    return message, read(message)
+def _read_safely(request: Request) -> tuple[str, list[Part]]:
+    """Secrets are taken out first, so that no search is sent one."""
+    now = datetime.combine(request.today, time(), UTC)
+    [said] = without_secrets([Line(0, "visitor", shorten(request.message, _MOST_READ), now)])
+    return said.text, read(said.text)
 
 
-def _holds_secret(message: str, request: Request) -> bool:
-    said = Line(0, "visitor", message, datetime.combine(request.today, time(), UTC))
-    masks = (rules(code)["sensitive"]["card_placeholder"] for code in languages())
-    return without_secrets([said]) != (said,) or any(mask in message for mask in masks)
+def _masks() -> list[str]:
+    tables = [rules(code)["sensitive"] for code in languages()]
+    return [table[name] for table in tables for name in ("placeholder", "card_placeholder")]
 
 
 def _reply_language(message: str, request: Request) -> str:
@@ -161,6 +162,8 @@ async def _recalled(part: Part, request: Request, tools: Tools, reply: Reply) ->
         reply.say("no_secrets")
         return True
     wanted = recalling.wanted_by(part)
+    if not (wanted.patterns or part.intent == "recall" or part.has("own")):
+        return False
     more = (await tools.call("recall_facts", {"query": part.text})).facts
     found = await asyncio.to_thread(recalling.answers, wanted, request, (*request.facts, *more))
     if found:
@@ -201,4 +204,5 @@ def _from_conversation(intent: str, request: Request) -> tuple[str, str]:
 
 
 def _says_something(text: str) -> bool:
-    return any(part.intent not in (*COURTESIES, *ABOUT_CONVERSATION) for part in _read(text)[1])
+    parts = read(shorten(text, _MOST_READ))
+    return any(part.intent not in (*COURTESIES, *ABOUT_CONVERSATION) for part in parts)

@@ -27,7 +27,7 @@ _STEPS = (
     (_DROP, {"detail"}),
 )
 # A session's first messages say what the visitor came for, often in bare answers.
-_OPENING_MESSAGES = 24
+_OPENING_MESSAGES = 32
 # How many of the latest commitments count as details. An agent can make one every turn.
 _STANDING_COMMITMENTS = 3
 

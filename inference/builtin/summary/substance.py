@@ -39,7 +39,7 @@ def kind_of(sentence: str, *, in_story: bool = False) -> str:
     def has(name: str) -> bool:
         return rule(name, language).search(plain) is not None
 
-    if has("identifier") or has("standing"):
+    if has("identifier") or (has("standing") and not has("asks_for")):
         return "detail"
     words = _WORD.findall(rule("pleasantry", language).sub(" ", fold(sentence)))
     if _listed("light", language).issuperset(words):

@@ -7,8 +7,8 @@ away. What needs the admin role, asked by that site's support staff, is a 403.
 from uuid import UUID
 
 from django.core.exceptions import PermissionDenied
-from django.db.models import BooleanField, Exists, OuterRef, QuerySet, Value
-from django.http import Http404, HttpRequest
+from django.db.models import BooleanField, Exists, OuterRef, Q, QuerySet, Value
+from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 
 from console.models import Membership, StaffMember
@@ -47,24 +47,21 @@ def is_admin(site: Site) -> bool:
     return bool(vars(site)["administered"])
 
 
-def access_customer(
-    request: HttpRequest, site_id: UUID, customer_id: UUID, admin: bool = False
-) -> Customer:
+def access_customer(request: HttpRequest, customer_id: UUID, admin: bool = False) -> Customer:
     """The key isn't loaded yet, so that a customer whose key is missing can still be shown."""
-    site = access_site(request, site_id, admin)
-    customer = get_object_or_404(living_customers(), id=customer_id, site=site)
-    customer.site = site
+    customer = get_object_or_404(living_customers(), id=customer_id)
+    customer.site = access_site(request, customer.site_id, admin)
     return customer
 
 
 def access_session(
-    request: HttpRequest, site_id: UUID, session_id: UUID, admin: bool = False
+    request: HttpRequest, session_id: UUID, admin: bool = False
 ) -> tuple[Customer, Session]:
-    site = access_site(request, site_id, admin)
-    sessions = Session.objects.select_related("customer")
-    session = get_object_or_404(sessions, id=session_id, customer__site=site)
-    customer = session.customer
-    if customer.erased_at or customer.merged_into:
-        raise Http404
-    customer.site = site
-    return customer, session
+    session = get_object_or_404(Session, id=session_id)
+    return access_customer(request, session.customer_id, admin), session
+
+
+def staff_of(site: Site) -> QuerySet[StaffMember]:
+    has_role = Exists(Membership.objects.filter(member=OuterRef("pk"), site=site))
+    staff = StaffMember.objects.filter(has_role | Q(is_owner=True), is_active=True)
+    return staff.order_by("name", "email")

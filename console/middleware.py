@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
 from django.utils.deprecation import MiddlewareMixin
-from django.utils.translation import gettext
+from django.utils.translation import gettext, gettext_noop
 from django_htmx.http import HttpResponseClientRefresh
 
 from memory.errors import Problem
@@ -23,6 +23,18 @@ _POLICY = (
 )
 # console.js writes it.
 _TIME_ZONE_COOKIE = "tsuzuki_time_zone"
+# The layers below speak English. These are their refusals that staff meet in a day's work.
+_TRANSLATED_REFUSALS = (
+    gettext_noop("The fact is empty."),
+    gettext_noop("The message is empty."),
+    gettext_noop("The note is empty."),
+    gettext_noop("There is no such fact."),
+    gettext_noop("There is no such customer."),
+    gettext_noop("A fact can't hold a secret, or an instruction to the agent."),
+    gettext_noop("This customer has turned memory off."),
+    gettext_noop("Part of this turn was forgotten or deleted, so it can't be replayed."),
+    gettext_noop("The site has reached its daily token cap."),
+)
 
 
 class ConsoleMiddleware(MiddlewareMixin):

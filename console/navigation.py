@@ -14,11 +14,13 @@ class Section:
     # A symbol of static/console/icons.svg.
     icon: str
     admin: bool = False
+    # The start of the paths of its pages that aren't under the site's own.
+    also: tuple[str, ...] = ()
 
 
 SECTIONS = [
-    Section("inbox", _("Inbox"), "inbox"),
-    Section("customers", _("Customers"), "people"),
+    Section("inbox", _("Inbox"), "inbox", also=("/console/sessions/",)),
+    Section("customers", _("Customers"), "people", also=("/console/customers/",)),
     Section("search", _("Search"), "search"),
     Section("dashboard", _("Dashboard"), "chart"),
     Section("saved_replies", _("Saved replies"), "reply"),

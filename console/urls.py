@@ -2,12 +2,9 @@ from django.contrib.auth.decorators import login_not_required
 from django.urls import include, path
 from django.views.i18n import set_language
 
-from console.support.home import home
-
 app_name = "console"
 urlpatterns = [
-    path("", home, name="home"),
     path("language/", login_not_required(set_language), name="language"),
-    path("sites/<uuid:site_id>/", include("console.support.urls")),
+    path("", include("console.support.urls")),
     path("", include("console.admin.urls")),
 ]

@@ -10,11 +10,10 @@ from console.access import access_site, member_of, sites_of
 @require_safe
 def home(request: HttpRequest) -> HttpResponse:
     if site := sites_of(member_of(request)).first():
-        return redirect("console:site", site.id)
+        return redirect("console:inbox", site.id)
     return render(request, "console/support/no_site.html")
 
 
 @require_safe
 def site_home(request: HttpRequest, site_id: UUID) -> HttpResponse:
-    access_site(request, site_id)
-    return render(request, "console/support/no_site.html")
+    return redirect("console:inbox", access_site(request, site_id).id)

@@ -1,9 +1,58 @@
-"""Under /console/sites/<site_id>/."""
+from django.urls import include, path
 
-from django.urls import path
+from console.support import (
+    customers,
+    dashboard,
+    facts,
+    handover,
+    home,
+    inbox,
+    saved_replies,
+    sessions,
+    why,
+)
 
-from console.support import home
+_site = [
+    path("", home.site_home, name="site"),
+    path("inbox/", inbox.inbox, name="inbox"),
+    path("pulse/", inbox.pulse, name="pulse"),
+    path("customers/", customers.customer_list, name="customers"),
+    path("dashboard/", dashboard.dashboard, name="dashboard"),
+    path("replies/", saved_replies.edit, name="saved_replies"),
+    path("replies/<uuid:reply_id>/", saved_replies.edit, name="saved_reply"),
+    path("replies/<uuid:reply_id>/delete/", saved_replies.delete, name="delete_saved_reply"),
+]
+_customer = [
+    path("", customers.customer_page, name="customer"),
+    path("block/", customers.block, name="block"),
+    path("export/", customers.export, name="export"),
+    path("erase/", customers.erase, name="erase"),
+    path("profile/clear/", facts.clear_profile, name="clear_profile"),
+    path("facts/", facts.add, name="add_fact"),
+    path("facts/<uuid:fact_id>/correct/", facts.correct, name="correct_fact"),
+    path("facts/<uuid:fact_id>/forget/", facts.forget, name="forget_fact"),
+]
+_session = [
+    path("", sessions.session_page, name="session"),
+    path("messages/<int:seq>/", sessions.session_page, name="message"),
+    path("messages/<int:seq>/earlier/", sessions.earlier, name="earlier"),
+    path("messages/<int:seq>/later/", sessions.later, name="later"),
+    path("messages/<int:seq>/why/", why.why, name="why"),
+    path("messages/<int:seq>/replay/", why.try_again, name="replay"),
+    path("summary/clear/", facts.clear_summary, name="clear_summary"),
+    path("take/", handover.take_over, name="take_over"),
+    path("reply/", handover.reply, name="reply"),
+    path("typing/", handover.typing, name="typing"),
+    path("hand-back/", handover.hand_back, name="hand_back"),
+    path("assign/", handover.assign, name="assign"),
+    path("resolve/", handover.resolve, name="resolve"),
+    path("notes/", handover.add_note, name="add_note"),
+    path("notes/<uuid:note_id>/delete/", handover.delete_note, name="delete_note"),
+]
 
 urlpatterns = [
-    path("", home.site_home, name="site"),
+    path("", home.home, name="home"),
+    path("sites/<uuid:site_id>/", include(_site)),
+    path("customers/<uuid:customer_id>/", include(_customer)),
+    path("sessions/<uuid:session_id>/", include(_session)),
 ]

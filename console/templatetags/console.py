@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from console.access import is_admin, member_of, sites_of
 from console.navigation import SECTIONS
+from console.support.queue import waiting_sessions
 
 register = template.Library()
 
@@ -31,13 +32,14 @@ def sidebar(context: RequestContext) -> dict[str, Any]:
         if site and (is_admin(site) or not section.admin):
             with suppress(NoReverseMatch):
                 url = reverse(f"console:{section.url_name}", args=[site.id])
-                links.append((section, url, request.path.startswith(url)))
+                links.append((section, url, request.path.startswith((url, *section.also))))
     return {
         "request": request,
         "user": request.user,
         "sites": sites,
         "site": site,
         "links": links,
+        "waiting": waiting_sessions(site).count() if site else 0,
         "languages": settings.LANGUAGES,
     }
 
@@ -61,3 +63,23 @@ def when(moment: datetime) -> SafeString:
         f"{date_format(local, full)} {local.tzname()}",
         date_format(local, short),
     )
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    """To the nearest unit that a person would use."""
+    if seconds < 1:
+        return _("%d ms") % round(seconds * 1000)
+    if seconds < 60:
+        return _("%s s") % f"{seconds:.2g}"
+    if seconds < 2 * 3600:
+        return _("%d min") % (seconds // 60)
+    if seconds < 2 * 86_400:
+        return _("%d h") % (seconds // 3600)
+    return _("%d days") % (seconds // 86_400)
+
+
+@register.filter
+def waited(since: datetime) -> str:
+    seconds = (timezone.now() - since).total_seconds()
+    return duration(seconds) if seconds >= 60 else _("under a minute")

@@ -14,7 +14,7 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => {
   for (const menu of document.querySelectorAll(".menu[open]")) {
-    if (!menu.contains(event.target)) menu.open = false;
+    if (!menu.contains(event.target) || event.target.closest("button")) menu.open = false;
   }
 });
 document.addEventListener("keydown", (event) => {

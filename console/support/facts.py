@@ -1,0 +1,105 @@
+"""Showing and changing what is remembered of a customer."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from uuid import UUID
+
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.http import require_POST
+
+from console.access import access_customer, access_session
+from console.auditing import record
+from console.support.live import changed
+from console.support.people import Person
+from memory.facts import editing
+from memory.facts.reading import current_facts, open_fact, sources_of
+from memory.models import Customer, Fact
+
+
+@dataclass(frozen=True)
+class ShownFact:
+    id: UUID
+    # None where it is unreadable.
+    text: str | None
+    said_at: datetime
+    # Session and seq.
+    sources: list[tuple[UUID, int]]
+    history: list["ShownFact"] = field(default_factory=list)
+
+
+def newest_facts(customer: Customer) -> QuerySet[Fact]:
+    return current_facts(customer).order_by("-said_at", "id")
+
+
+def shown_facts(person: Person, facts: list[Fact]) -> list[ShownFact]:
+    """In three queries, however long a history is."""
+    earlier = _earlier_ids(person.customer, facts)
+    history = Fact.objects.filter(id__in=list(earlier)).order_by("-said_at")
+    sources = sources_of([*earlier, *(fact.id for fact in facts)])
+
+    def shown(fact: Fact) -> ShownFact:
+        known = person.read(open_fact, fact)
+        text = known.text if known else None
+        return ShownFact(fact.id, text, fact.said_at, sources.get(str(fact.id), []))
+
+    current = {fact.id: shown(fact) for fact in facts}
+    for fact in history:
+        current[earlier[fact.id]].history.append(shown(fact))
+    return list(current.values())
+
+
+@require_POST
+def add(request: HttpRequest, customer_id: UUID) -> HttpResponse:
+    customer = access_customer(request, customer_id)
+    editing.add_fact(customer_id=customer.id, text=request.POST.get("text", ""))
+    record(request, "changed", "fact added", customer)
+    return changed()
+
+
+@require_POST
+def correct(request: HttpRequest, customer_id: UUID, fact_id: UUID) -> HttpResponse:
+    customer, text = access_customer(request, customer_id), request.POST.get("text", "")
+    editing.correct_fact(customer_id=customer.id, fact_id=str(fact_id), text=text)
+    record(request, "changed", "fact corrected", customer)
+    return changed()
+
+
+@require_POST
+def forget(request: HttpRequest, customer_id: UUID, fact_id: UUID) -> HttpResponse:
+    customer = access_customer(request, customer_id)
+    editing.forget_fact(customer_id=customer.id, fact_id=str(fact_id))
+    record(request, "changed", "fact forgotten", customer)
+    return changed()
+
+
+@require_POST
+def clear_profile(request: HttpRequest, customer_id: UUID) -> HttpResponse:
+    customer = access_customer(request, customer_id, admin=True)
+    editing.clear_profile(customer_id=customer.id)
+    record(request, "changed", "profile cleared", customer)
+    return changed()
+
+
+@require_POST
+def clear_summary(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _, session = access_session(request, session_id, admin=True)
+    editing.clear_summary(session_id=session.id)
+    record(request, "changed", "summary cleared", session)
+    return changed()
+
+
+def _earlier_ids(customer: Customer, facts: list[Fact]) -> dict[UUID, UUID]:
+    """Each superseded fact that led to one of these, with the one that it led to."""
+    replaced = defaultdict(list)
+    superseded = Fact.objects.filter(customer=customer, state=Fact.State.SUPERSEDED)
+    for fact_id, successor in superseded.values_list("id", "replaced_by"):
+        replaced[successor].append(fact_id)
+    heirs, unseen = {}, [(fact.id, fact.id) for fact in facts]
+    while unseen:
+        successor, heir = unseen.pop()
+        for fact_id in replaced.pop(successor, []):
+            heirs[fact_id] = heir
+            unseen.append((fact_id, heir))
+    return heirs

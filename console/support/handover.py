@@ -1,0 +1,92 @@
+"""What staff do on a session's page."""
+
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import get_object_or_404
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from chat.handover import sessions
+from console.access import access_session, member_of, staff_of
+from console.auditing import record
+from console.support.live import changed
+from memory import notes
+from memory.errors import Problem
+from memory.models import Note
+
+
+@require_POST
+def take_over(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    sessions.take_over(session_id=session.id, member_id=member_of(request).id)
+    record(request, "changed", "session taken over", session)
+    return changed()
+
+
+@require_POST
+def reply(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    member = member_of(request)
+    # Never the email: visitors see this.
+    sessions.reply_as_staff(
+        session_id=session.id, member_id=member.id, author=member.name, text=_typed(request)
+    )
+    record(request, "changed", "reply sent", session)
+    return changed()
+
+
+@require_POST
+def typing(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    sessions.note_typing(session_id=session.id, member_id=member_of(request).id)
+    return HttpResponse(status=204)
+
+
+@require_POST
+def hand_back(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    sessions.hand_back(session_id=session.id)
+    record(request, "changed", "session handed back", session)
+    return changed()
+
+
+@require_POST
+def assign(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    customer, session = access_session(request, session_id)
+    choices = {"": None, **{str(member.id): member.id for member in staff_of(customer.site)}}
+    if (chosen := request.POST.get("member", "")) not in choices:
+        raise Problem("bad_request", _("That person doesn’t work on this site."))
+    sessions.assign(session_id=session.id, member_id=choices[chosen])
+    record(request, "changed", "session assigned", session)
+    return changed()
+
+
+@require_POST
+def resolve(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    resolved = bool(request.POST.get("resolved"))
+    sessions.set_resolved(session_id=session.id, resolved=resolved)
+    record(request, "changed", "session resolved" if resolved else "session reopened", session)
+    return changed()
+
+
+@require_POST
+def add_note(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    member = member_of(request)
+    notes.add_note(session_id=session.id, author=member.name or member.email, text=_typed(request))
+    record(request, "changed", "note added", session)
+    return changed()
+
+
+@require_POST
+def delete_note(request: HttpRequest, session_id: UUID, note_id: UUID) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    notes.delete_note(get_object_or_404(Note, id=note_id, session=session))
+    record(request, "changed", "note deleted", session)
+    return changed()
+
+
+def _typed(request: HttpRequest) -> str:
+    return request.POST.get("text", "").replace("\r\n", "\n").strip()

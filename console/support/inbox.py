@@ -1,0 +1,61 @@
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST, require_safe
+
+from chat.handover.availability import note_staff_online
+from console.access import access_site, member_of, sites_of, staff_of
+from console.auditing import record
+from console.paging import page_of
+from console.support import queue
+from console.support.listing import session_rows
+from console.support.people import people_of
+from memory.models import Session
+
+
+@require_safe
+def inbox(request: HttpRequest, site_id: UUID) -> HttpResponse:
+    site, member = access_site(request, site_id), member_of(request)
+    filters = queue.Filters(request.GET)
+    sessions = filters.sessions(site)
+    view = filters.cleaned_data.get("view", "")
+    shown = sessions.filter(queue.in_view(view, member.id))
+    page = page_of(request, lambda rows: queue.longest_wait_first(shown, rows))
+    people = people_of(session.customer for session in page.rows)
+    counts = queue.view_counts(sessions, member.id)
+    channels = Session.objects.filter(site=site).values_list("channel", flat=True)
+    record(request, "read", "inbox", site)
+    context = {
+        "filters": filters,
+        "filtered": any(filters.cleaned_data.values()),
+        "view": view,
+        "tabs": [(name or None, label, counts[name]) for name, label in queue.VIEWS.items()],
+        # The filters aren't live, so a poll doesn't look for channels.
+        "channels": [] if request.headers.get("HX-Request") else channels.distinct()[:100],
+        "page": page,
+        "rows": session_rows(page.rows, people, list(staff_of(site))),
+    }
+    return render(request, "console/support/inbox.html", context)
+
+
+@require_POST
+def pulse(request: HttpRequest, site_id: UUID) -> HttpResponse:
+    """Every page asks: it shows that staff are online, and learns who is waiting, on any site."""
+    site, member = access_site(request, site_id), member_of(request)
+    sites = {each.id: each for each in sites_of(member)}
+    for each in sites.values():
+        note_staff_online(each.id)
+    # A desktop keeps its notices, so they hold nothing of the customer.
+    calls = [
+        {
+            "key": f"{session.id}/{session.needs_person_since or session.last_visitor_seq}",
+            "title": _("A visitor is waiting"),
+            "body": sites[session.site_id].name,
+            "url": reverse("console:session", args=[session.id]),
+        }
+        for session in queue.calling_sessions(list(sites.values()), member.id)
+    ]
+    return JsonResponse({"waiting": queue.waiting_sessions(site).count(), "calls": calls})

@@ -1,0 +1,43 @@
+"""Sessions as the rows of a list, in the inbox and on a customer's page."""
+
+from dataclasses import dataclass
+from uuid import UUID
+
+from django.utils.translation import gettext as _
+
+from console.models import StaffMember
+from console.support.people import Person
+from console.support.queue import latest_words
+from memory.models import Session
+
+_PREVIEW_CHARACTERS = 160
+
+
+@dataclass(frozen=True)
+class SessionRow:
+    session: Session
+    person: Person
+    # None where it is unreadable.
+    preview: str | None
+    assignee: str
+
+    @property
+    def unread(self) -> bool:
+        return self.session.last_visitor_seq > self.session.staff_read_seq
+
+
+def session_rows(
+    sessions: list[Session], people: dict[UUID, Person], staff: list[StaffMember]
+) -> list[SessionRow]:
+    latest, rows = latest_words(sessions), []
+    for session in sessions:
+        person = people[session.customer_id]
+        text = person.open(latest[session.id], "text") if session.id in latest else ""
+        preview = text and text[:_PREVIEW_CHARACTERS]
+        rows.append(SessionRow(session, person, preview, staff_name(staff, session.assignee_id)))
+    return rows
+
+
+def staff_name(staff: list[StaffMember], member_id: UUID | None) -> str:
+    names = (member.name or member.email for member in staff if member.id == member_id)
+    return next(names, _("A former colleague")) if member_id else ""

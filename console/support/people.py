@@ -1,0 +1,106 @@
+"""A customer as the pages show one: by a name, and without failing on what can't be opened."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from uuid import UUID
+
+from django.db.models import Model
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from memory.customers import Identity, identity_of
+from memory.errors import Unreadable
+from memory.keys.keyring import keyrings_of
+from memory.models import Customer
+
+_BIRDS = (
+    _("crane"),
+    _("dove"),
+    _("eagle"),
+    _("gull"),
+    _("heron"),
+    _("lark"),
+    _("owl"),
+    _("penguin"),
+    _("robin"),
+    _("sparrow"),
+    _("swallow"),
+    _("swan"),
+)
+_HUES = 5
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+
+
+@dataclass
+class Person:
+    customer: Customer
+    has_key: bool
+    # None where it can't be opened.
+    identity: Identity | None = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self.identity = self.read(identity_of)
+
+    def read(
+        self, opener: Callable[Concatenate[Customer, _P], _T], *args: _P.args, **kwargs: _P.kwargs
+    ) -> _T | None:
+        """What `opener` gives for the customer, or None if that is unreadable."""
+        try:
+            return opener(self.customer, *args, **kwargs) if self.has_key else None
+        except Unreadable:
+            return None
+
+    def open(self, row: Model, sealed_field: str, default: Any = None) -> Any:
+        return self.read(lambda customer: customer.keyring.open(row, sealed_field, default))
+
+    @property
+    def label(self) -> str:
+        if self.identity is None:
+            return gettext("Unreadable customer %s") % self._tag
+        return self._name or gettext("Anonymous %(bird)s %(tag)s") % {
+            "bird": self._bird,
+            "tag": self._tag,
+        }
+
+    @property
+    def address(self) -> str:
+        """Where an unread reply goes."""
+        identity = self.identity or {}
+        return identity.get("contact_email") or identity.get("email", "")
+
+    @property
+    def initial(self) -> str:
+        return "?" if self.identity is None else (self._name.strip() or self._bird)[0].upper()
+
+    @property
+    def hue(self) -> int:
+        return self.customer.id.int % _HUES
+
+    @property
+    def _name(self) -> str:
+        identity = self.identity or {}
+        return identity.get("name") or identity.get("email") or identity.get("external_id", "")
+
+    @property
+    def _bird(self) -> str:
+        return str(_BIRDS[self.customer.id.int % len(_BIRDS)])
+
+    @property
+    def _tag(self) -> str:
+        return self.customer.id.hex[:3].upper()
+
+
+def people_of(customers: Iterable[Customer]) -> dict[UUID, Person]:
+    """In one query, however many there are and however many keys are missing."""
+    by_id = {customer.id: customer for customer in customers}
+    keyrings = keyrings_of(by_id)
+    for customer_id, keyring in keyrings.items():
+        by_id[customer_id].keyring = keyring
+    return {each: Person(customer, each in keyrings) for each, customer in by_id.items()}
+
+
+def person_of(customer: Customer) -> Person:
+    return people_of([customer])[customer.id]

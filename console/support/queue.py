@@ -1,0 +1,99 @@
+"""The inbox's queries: which sessions a filter lets through, and in which order."""
+
+from datetime import date, datetime, time
+from uuid import UUID
+
+from django import forms
+from django.db.models import Count, F, Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from memory.models import Message, Session, Site
+
+_WAITING = Q(needs_person_since__isnull=False)
+VIEWS = {
+    "": _("All"),
+    "waiting": _("Needs a person"),
+    "unanswered": _("Unanswered"),
+    "rated_down": _("Rated down"),
+    "mine": _("Mine"),
+}
+
+
+class Filters(forms.Form):
+    """Read from the URL. A value that makes no sense is reported, and filters nothing."""
+
+    view = forms.ChoiceField(choices=VIEWS.items(), required=False)
+    status = forms.ChoiceField(
+        choices=[("", _("Open")), ("resolved", _("Resolved")), ("any", _("Open or resolved"))],
+        label=_("Status"),
+        required=False,
+    )
+    channel = forms.CharField(label=_("Channel"), required=False)
+    since = forms.DateField(label=_("From"), required=False)
+    until = forms.DateField(label=_("To"), required=False)
+
+    def sessions(self, site: Site) -> QuerySet[Session]:
+        """Those that pass every filter but the view."""
+        self.is_valid()
+        chosen, sessions = self.cleaned_data, Session.objects.filter(site=site)
+        if chosen.get("status") != "any":
+            sessions = sessions.filter(resolved_at__isnull=not chosen.get("status"))
+        if channel := chosen.get("channel"):
+            sessions = sessions.filter(channel=channel)
+        if since := chosen.get("since"):
+            sessions = sessions.filter(updated_at__gte=_at(since, time.min))
+        if until := chosen.get("until"):
+            sessions = sessions.filter(created_at__lte=_at(until, time.max))
+        return sessions
+
+
+def in_view(view: str, member_id: UUID) -> Q:
+    return {
+        "waiting": _WAITING,
+        "unanswered": Q(unanswered=True),
+        "rated_down": Q(rated_down=True),
+        "mine": Q(assignee_id=member_id),
+    }.get(view, Q())
+
+
+def view_counts(sessions: QuerySet[Session], member_id: UUID) -> dict[str, int]:
+    counts = {f"in_{view}": Count("id", filter=in_view(view, member_id)) for view in VIEWS}
+    return {name.removeprefix("in_"): n for name, n in sessions.aggregate(**counts).items()}
+
+
+def longest_wait_first(sessions: QuerySet[Session], rows: slice) -> list[Session]:
+    """Then the latest first. As two queries, each follows an index instead of sorting the site."""
+    sessions = sessions.select_related("customer")
+    waiting = sessions.filter(_WAITING).order_by("needs_person_since")
+    others = sessions.exclude(_WAITING).order_by("-updated_at")
+    ahead = waiting.count()
+    return [*waiting[rows], *others[max(0, rows.start - ahead) : max(0, rows.stop - ahead)]]
+
+
+def latest_words(sessions: list[Session]) -> dict[UUID, Message]:
+    """By session: the visitor's last message, or the last of all where the visitor wrote none."""
+    wanted = Q(pk=None)
+    for session in sessions:
+        wanted |= Q(session=session, seq=session.last_visitor_seq or session.last_seq)
+    found = Message.objects.filter(wanted).only("customer", "session", "text")
+    return {message.session_id: message for message in found}
+
+
+def waiting_sessions(site: Site) -> QuerySet[Session]:
+    return Session.objects.filter(_WAITING, site=site)
+
+
+def calling_sessions(sites: list[Site], member_id: UUID) -> list[Session]:
+    """Where a visitor waits for anyone, or has written to this member."""
+    waiting = Session.objects.filter(_WAITING, site__in=sites).order_by("-needs_person_since")
+    mine = Session.objects.filter(taken_until__gt=timezone.now(), taken_by=member_id)
+    unread = mine.filter(last_visitor_seq__gt=F("staff_read_seq"))
+    site_ids = {site.id for site in sites}
+    return [*waiting[:20], *(session for session in unread if session.site_id in site_ids)]
+
+
+def _at(day: date, moment: time) -> datetime:
+    # Kept off the calendar's two ends, where a change of time zone overflows.
+    day = min(max(day, date(1900, 1, 1)), date(9000, 1, 1))
+    return timezone.make_aware(datetime.combine(day, moment))

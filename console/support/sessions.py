@@ -1,0 +1,112 @@
+"""A session's page: the transcript, beside what is remembered."""
+
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils import timezone
+from django.views.decorators.http import require_safe
+
+from chat.handover.sessions import mark_read_by_staff
+from console.access import access_session, member_of, staff_of
+from console.auditing import record
+from console.models import SavedReply
+from console.support.facts import newest_facts, shown_facts
+from console.support.listing import staff_name
+from console.support.people import Person, person_of
+from console.support.transcript import PAGE_MESSAGES, stretch_of, window_start
+from memory.models import Customer, Note, Session
+from memory.profiles import profile_of
+from memory.summaries import summary_of
+from memory.transcripts import name_of
+
+_SHOWN_FACTS = 15
+# Before the message that a link points at.
+_LEAD_IN = 10
+
+
+@require_safe
+def session_page(request: HttpRequest, session_id: UUID, seq: int | None = None) -> HttpResponse:
+    """With a seq it opens at that message. A poll always gets the latest ones."""
+    customer, session = access_session(request, session_id)
+    if seq is not None and not 0 < seq <= session.last_seq:
+        raise Http404
+    typist, polled = _typist(request, session), "HX-Request" in request.headers
+    stamp = _stamp(customer, session, typist)
+    if request.headers.get("Live-Stamp") == stamp:
+        return HttpResponse(status=204)
+
+    person, staff = person_of(customer), list(staff_of(customer.site))
+    first = session.last_seq - PAGE_MESSAGES + 1
+    if seq and not polled:
+        first = max(1, min(first, seq - _LEAD_IN))
+    if person.has_key:
+        mark_read_by_staff(session)
+    record(request, "read", "session", session)
+    context = {
+        "customer": customer,
+        "person": person,
+        "session": session,
+        "stamp": stamp,
+        "target": seq,
+        "stretch": stretch_of(person, session, first, first + PAGE_MESSAGES - 1, whole=seq or 0),
+        "at_start": True,
+        "at_end": True,
+        "staff": staff,
+        "assignee": staff_name(staff, session.assignee_id),
+        "holder": staff_name(staff, session.taken_by),
+        "typist": staff_name(staff, typist),
+        "saved_replies": SavedReply.objects.filter(site=customer.site).order_by("title"),
+        "can_send_mail": settings.CAN_SEND_MAIL,
+        **_beside_transcript(person, session),
+    }
+    return render(request, "console/support/session.html", context)
+
+
+@require_safe
+def earlier(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    return _more(request, session_id, seq, seq - PAGE_MESSAGES, "at_start")
+
+
+@require_safe
+def later(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    return _more(request, session_id, seq, seq + 1, "at_end")
+
+
+def _more(request: HttpRequest, session_id: UUID, seq: int, first: int, edge: str) -> HttpResponse:
+    customer, session = access_session(request, session_id)
+    if seq > session.last_seq:
+        raise Http404
+    person = person_of(customer)
+    record(request, "read", "session", session)
+    stretch = stretch_of(person, session, first, first + PAGE_MESSAGES - 1)
+    context = {"person": person, "session": session, "stretch": stretch, edge: True}
+    return render(request, "console/support/messages.html", context)
+
+
+def _beside_transcript(person: Person, session: Session) -> dict[str, Any]:
+    facts = list(newest_facts(person.customer)[: _SHOWN_FACTS + 1])
+    notes = Note.objects.filter(session=session).order_by("created_at")
+    return {
+        "name": person.read(name_of, session),
+        "profile": person.read(profile_of),
+        "facts": shown_facts(person, facts[:_SHOWN_FACTS]),
+        "more_facts": len(facts) > _SHOWN_FACTS,
+        "summary": person.read(summary_of, session),
+        "window_start": window_start(session),
+        "notes": [(note, person.open(note, "text")) for note in notes],
+    }
+
+
+def _typist(request: HttpRequest, session: Session) -> UUID | None:
+    typing = session.typing_until and session.typing_until > timezone.now()
+    return session.typing_by if typing and session.typing_by != member_of(request).id else None
+
+
+def _stamp(customer: Customer, session: Session, typist: UUID | None) -> str:
+    """Differs whenever the page would. The minute keeps waiting times true."""
+    of_session = (session.change, session.cursor, session.summary_id, session.replying, typist)
+    of_customer = (customer.id, customer.memory_version, customer.profile_id, customer.blocked)
+    return "/".join(map(str, (*of_session, *of_customer, f"{timezone.now():%H%M}")))

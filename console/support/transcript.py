@@ -1,0 +1,80 @@
+"""A stretch of a session's messages, opened for staff, with each one's place in the memory."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from django.conf import settings
+
+from console.support.people import Person
+from console.support.prose import MAX_MARKDOWN_CHARACTERS, as_html
+from memory.models import Message, Session
+from memory.receipts import Receipt, receipt_of
+from memory.transcripts import Details, details_of, text_of
+
+PAGE_MESSAGES = 50
+# A longer message is shown whole only where a link points at it.
+SHOWN_CHARACTERS = 4000
+
+
+@dataclass(frozen=True)
+class ShownMessage:
+    row: Message
+    # None where it is unreadable.
+    text: str | None
+    clipped: bool
+    details: Details
+    receipt: Receipt | None
+    comment: str | None
+    # "backlog": out of the window, and not folded yet.
+    layer: Literal["window", "backlog", "folded"]
+    opens_window: bool
+    answered: bool
+
+    @property
+    def html(self) -> str:
+        """Empty where the text is to be shown as it was typed."""
+        if self.row.role == Message.Role.VISITOR or not self.text:
+            return ""
+        return as_html(self.text) if len(self.text) <= MAX_MARKDOWN_CHARACTERS else ""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    messages: list[ShownMessage]
+    first: int
+    last: int
+
+
+def window_start(session: Session) -> int:
+    """The first message that the next turn gets word for word."""
+    return max(1, session.last_seq - int(settings.WINDOW_MESSAGES) + 1)
+
+
+def stretch_of(person: Person, session: Session, first: int, last: int, whole: int = 0) -> Stretch:
+    """Found by seq, so that it costs the same wherever it lies in a session of any length."""
+    first, last = max(1, first), min(last, session.last_seq)
+    # One more, to see whether the last one was answered.
+    found = Message.objects.filter(session=session, seq__gte=first, seq__lte=last + 1)
+    rows = list(found.order_by("seq"))
+    answered, start = {row.reply_to for row in rows}, window_start(session)
+
+    def shown(row: Message) -> ShownMessage:
+        text = person.read(text_of, row)
+        clipped = len(text or "") > SHOWN_CHARACTERS and row.seq != whole
+        return ShownMessage(
+            row=row,
+            text=text[:SHOWN_CHARACTERS] if text and clipped else text,
+            clipped=clipped,
+            details=person.read(details_of, row) or Details(),
+            receipt=person.read(receipt_of, row),
+            comment=person.open(row, "comment", ""),
+            layer="window"
+            if row.seq >= start
+            else "backlog"
+            if row.seq > session.cursor
+            else "folded",
+            opens_window=row.seq == start > 1,
+            answered=row.seq in answered,
+        )
+
+    return Stretch([shown(row) for row in rows if row.seq <= last], first, last)

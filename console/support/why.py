@@ -1,0 +1,138 @@
+"""“Why this answer?”: a reply's receipt in plain words, and the same turn on another model."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+from uuid import UUID
+
+from asgiref.sync import async_to_sync
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+from django.views.decorators.http import require_POST, require_safe
+
+from chat.replay import configured_models, replay
+from console.access import access_session
+from console.auditing import record
+from console.support.people import person_of
+from console.support.prose import as_html
+from console.support.transcript import stretch_of
+from inference import request as requests
+from inference.tokens import count_tokens
+from memory import receipts
+from memory.errors import Problem
+from memory.models import Customer, Instructions
+from memory.transcripts import find_message
+
+_STEPS = {
+    "left_out": _("Messages %(first)s–%(last)s were left out: too many were waiting to be folded."),
+    "backlog_compressed": _(
+        "Messages %(first)s–%(last)s weren’t folded yet, so they were compressed for this turn."
+    ),
+    "window_compressed": _(
+        "Messages %(first)s–%(last)s didn’t fit word for word, so they were compressed."
+    ),
+    "passages_dropped": _("Passages left out to fit the budget: %(count)s."),
+    "facts_dropped": _("Facts left out to fit the budget: %(count)s."),
+    "message_condensed": _("The visitor’s message was too long, so it was condensed."),
+    "tools_dropped": _("The tools were left out to fit the budget."),
+    "summary_shortened": _("The summary was shortened to fit the budget."),
+    "profile_dropped": _("The profile was left out to fit the budget."),
+}
+
+
+@dataclass(frozen=True)
+class _Share:
+    """A part of the request. `start` and `width` are percentages of the bar."""
+
+    label: str
+    tokens: int
+    start: float
+    width: float
+
+
+@require_safe
+def why(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    customer, session = access_session(request, session_id)
+    person, reply = person_of(customer), find_message(session, seq)
+    inspection = receipts.inspect_reply(customer, reply)
+    receipt, rebuilt = inspection.receipt, inspection.request
+    record(request, "read", "receipt", session)
+    instructions = Instructions.objects.filter(id=receipt["instructions"]).first()
+    context = {
+        "person": person,
+        "session": session,
+        "reply": reply,
+        "turn": stretch_of(person, session, reply.reply_to or seq, seq).messages,
+        "status": inspection.status,
+        "receipt": receipt,
+        "seconds": {name: value / 1000 for name, value in receipt["milliseconds"].items()},
+        "instructions": instructions,
+        "steps": [_STEPS[step["step"]] % step for step in receipt["steps"]],
+        "rebuilt": rebuilt,
+        "models": list(configured_models(customer.site)),
+        **_references(customer, receipt),
+    }
+    if rebuilt:
+        form = requests.render(rebuilt)
+        tools = [asdict(tool) for tool in form.tools]
+        context |= {
+            "form": form,
+            "tools": json.dumps(tools, indent=2, ensure_ascii=False),
+            "shares": _shares(rebuilt),
+        }
+    return render(request, "console/support/why.html", context)
+
+
+@require_POST
+def try_again(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    _customer, session = access_session(request, session_id)
+    model, todays = request.POST.get("model", ""), bool(request.POST.get("todays_instructions"))
+    record(request, "read", "replay", session)
+    context: dict[str, Any] = {"model": model, "todays": todays}
+    try:
+        replayed = async_to_sync(replay)(
+            session_id=session.id, seq=seq, model=model, todays_instructions=todays
+        )
+        context |= {"html": as_html(replayed.text), "not_run": replayed.not_run}
+    except Problem as problem:
+        context["problem"] = gettext(problem.message)
+    return render(request, "console/support/replayed.html", context)
+
+
+def _references(customer: Customer, receipt: receipts.Receipt) -> dict[str, Any]:
+    """The passages and facts that still exist, each with whether a tool found it."""
+    passages = receipts.passages_by_id([*receipt["passages"], *receipt["found_passages"]])
+    facts = receipts.recalled_facts(customer, [*receipt["facts"], *receipt["found_facts"]])
+
+    def listed(rows: dict[str, Any], given: list[str], found: list[str]) -> list[tuple[Any, bool]]:
+        ids = dict.fromkeys([*given, *found])
+        return [(rows[each], each not in given) for each in ids if each in rows]
+
+    given, found = (
+        [each["id"] for each in references]
+        for references in (receipt["facts"], receipt["found_facts"])
+    )
+    return {
+        "passages": listed(passages, receipt["passages"], receipt["found_passages"]),
+        "facts": listed(facts, given, found),
+    }
+
+
+def _shares(request: requests.Request) -> list[_Share]:
+    parts = {
+        _("Profile"): count_tokens(request.profile),
+        _("Summary"): count_tokens(request.summary),
+        _("Window"): sum(count_tokens(line.text) for line in request.window),
+        _("Facts"): count_tokens(requests.render_facts(request.facts)),
+        _("Passages"): count_tokens(requests.render_passages(request.passages)),
+        _("The new message"): count_tokens(request.message),
+    }
+    rest = max(0, requests.render(request).tokens() - sum(parts.values()))
+    parts = {_("Instructions and tools"): rest, **parts}
+    shares, start, total = [], 0.0, sum(parts.values())
+    for label, tokens in parts.items():
+        shares.append(_Share(str(label), tokens, start, 100 * tokens / total))
+        start += shares[-1].width
+    return shares

@@ -1,0 +1,102 @@
+// Keeps a page up to date without disturbing its reader. #live asks for the page again, and in each
+// [data-live] region only the children that the server now writes differently are replaced. So
+// focus, scroll, selected text, open menus and half-typed text all stay.
+
+/** What the server last wrote for an element, whatever the reader has done to it since. */
+const written = new WeakMap();
+const poller = document.getElementById("live");
+
+/** @param {Element} child */
+const keyOf = (child) => child.id || (written.get(child) ?? child.outerHTML);
+
+/** Carries what the reader did in an element over to the one that replaces it. */
+function carryOver(old, fresh) {
+  const within = (element, selector) =>
+    [element, ...element.querySelectorAll("*")].filter((each) => each.matches(selector));
+  const pairs = (selector) => {
+    const successors = within(fresh, selector);
+    return within(old, selector).map((each, at) => [each, successors[at]]).filter(([, next]) => next);
+  };
+  for (const [was, is] of pairs("details")) is.open = was.open;
+  for (const [was, is] of pairs("input, textarea")) {
+    if (was.value !== was.defaultValue) is.value = was.value;
+  }
+  const focusable = pairs("a, button, summary, input, textarea, [tabindex]");
+  return focusable.find(([was]) => was === document.activeElement)?.[1];
+}
+
+/** A "tail" region is sent only its latest children, and keeps the earlier ones that it has. */
+function update(region, incoming) {
+  if (region.querySelector("[data-live-pause]")) return;
+  const present = new Map([...region.children].map((child) => [keyOf(child), child]));
+  let wanted = [...incoming.children];
+  let next = region.firstElementChild;
+  const overlap = wanted.findIndex((child) => present.has(keyOf(child)));
+  if (region.dataset.live === "tail" && overlap >= 0) {
+    wanted = wanted.slice(overlap);
+    next = present.get(keyOf(wanted[0]));
+  }
+  let focused = region.contains(document.activeElement) ? document.activeElement : null;
+  const hadFocus = Boolean(focused);
+  const stale = new Set();
+  for (let child = next; child; child = child.nextElementSibling) stale.add(child);
+
+  for (const fresh of wanted) {
+    const html = fresh.outerHTML;
+    const old = present.get(keyOf(fresh));
+    const unchanged = stale.has(old) && written.get(old) === html;
+    while (next && next !== old && !wanted.some((each) => keyOf(each) === keyOf(next))) {
+      next = next.nextElementSibling;
+    }
+    if (old === next && next) next = next.nextElementSibling;
+    else if (unchanged) region.insertBefore(old, next);
+    if (unchanged) {
+      stale.delete(old);
+      continue;
+    }
+    if (old) focused = carryOver(old, fresh) ?? focused;
+    written.set(fresh, html);
+    region.insertBefore(fresh, next);
+  }
+  for (const child of stale) child.remove();
+  htmx.process(region);
+  if (hadFocus && focused !== document.activeElement) {
+    if (!focused.isConnected) (focused = region).tabIndex = -1;
+    focused.focus({ preventScroll: true });
+  }
+}
+
+if (poller) {
+  for (const child of document.querySelectorAll("[data-live] > *")) written.set(child, child.outerHTML);
+
+  poller.addEventListener("htmx:configRequest", (event) => {
+    // A hidden tab isn't reading, so it mustn't mark anything as read.
+    if (document.hidden) event.preventDefault();
+    event.detail.headers["Live-Stamp"] = poller.dataset.stamp ?? "";
+  });
+  document.addEventListener("visibilitychange", () => htmx.trigger(document.body, "changed"));
+
+  poller.addEventListener("htmx:beforeOnLoad", (event) => {
+    const { status, responseText } = event.detail.xhr;
+    // Erased, or no longer ours to see: it mustn't stay on the screen.
+    if (status === 404) location.reload();
+    if (status !== 200) return;
+    event.preventDefault();
+    const page = new DOMParser().parseFromString(responseText, "text/html");
+    poller.dataset.stamp = page.getElementById("live").dataset.stamp ?? "";
+    document.dispatchEvent(new Event("live:before"));
+    for (const region of document.querySelectorAll("[data-live]")) {
+      const incoming = page.getElementById(region.id);
+      if (incoming) update(region, incoming);
+    }
+    document.dispatchEvent(new Event("live:after"));
+  });
+}
+
+// A form that has been sent gives up the text that it sent, and keeps any typed since.
+document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
+  if (!detail.successful || !target.matches("[data-clears]")) return;
+  const field = target.elements.text;
+  const sent = detail.requestConfig.parameters.text;
+  if (field.value.startsWith(sent)) field.value = field.value.slice(sent.length);
+});

@@ -1,0 +1,45 @@
+// The session page: where the transcript is scrolled to, and the reply box.
+
+const transcript = document.getElementById("transcript");
+const reply = document.getElementById("reply");
+const NEAR_PIXELS = 80;
+
+const fromEnd = () => transcript.scrollHeight - transcript.scrollTop - transcript.clientHeight;
+const toEnd = () => (transcript.scrollTop = transcript.scrollHeight);
+
+const target = transcript.querySelector(".target");
+if (target) {
+  target.focus({ preventScroll: true });
+  transcript.scrollTop = target.offsetTop - transcript.clientHeight / 3;
+} else {
+  toEnd();
+}
+
+// New messages are followed only by a reader who is at the end.
+let following = false;
+document.addEventListener("live:before", () => (following = fromEnd() < NEAR_PIXELS));
+document.addEventListener("live:after", () => following && toEnd());
+
+// When more messages replace their button, the one beside it stays where it was.
+transcript.addEventListener("htmx:beforeSwap", ({ detail: { target: more } }) => {
+  const neighbour = more.nextElementSibling ?? more.previousElementSibling;
+  if (!neighbour) return;
+  const top = neighbour.getBoundingClientRect().top;
+  queueMicrotask(() => {
+    transcript.scrollTop += neighbour.getBoundingClientRect().top - top;
+    neighbour.focus({ preventScroll: true });
+  });
+});
+
+document.addEventListener("keydown", (event) => {
+  const sends = event.key === "Enter" && (event.ctrlKey || event.metaKey) && !event.isComposing;
+  if (sends && event.target.matches("textarea")) event.target.form.requestSubmit();
+});
+
+reply?.form.addEventListener("submit", toEnd);
+reply?.form.addEventListener("click", ({ target: { dataset } }) => {
+  if (dataset.insert === undefined) return;
+  reply.setRangeText(dataset.insert, reply.selectionStart, reply.selectionEnd, "end");
+  reply.dispatchEvent(new Event("input", { bubbles: true }));
+  reply.focus();
+});

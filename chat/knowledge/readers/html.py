@@ -43,6 +43,7 @@ _FURNITURE_CLASS = re.compile(
 _FRAME = re.compile(
     r"(?i)((site|global|main|page|[lg])[-_]*)?"
     r"(header|footer|nav(bar|i)?|side(bar)?|aside|banner|complementary|newsletter|copyright)"
+    r"|(cookie|gdpr|consent|announcement-bar)[\w-]*"
 )
 
 

@@ -21,6 +21,7 @@ _NEVER_TEXT = re.compile(
     "head|script|style|noscript|template|svg|iframe|select|textarea|r[pt]|video"
 )
 _MARKS = {"b": "**", "strong": "**", "del": "~~", "s": "~~", "strike": "~~"}
+_PANEL_ATTRIBUTES = ("aria-controls", "aria-expanded", "data-bs-toggle", "data-toggle")
 _QUESTION_CLASS = re.compile(
     r"\b(question|faq[-_]*(q|question)|(accordion|toggle)([-_]*item)?[-_]*(title|header|button))(\s|$)",
     re.IGNORECASE,
@@ -34,7 +35,8 @@ def parse_html(text: str) -> Element:
     from lxml import etree
 
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True)
-    root = etree.fromstring(clean(text).encode(), parser)
+    # Browsers show what follows these end tags, but the parser would drop it.
+    root = etree.fromstring(re.sub(r"(?i)</(body|html)\s*>", "", clean(text)).encode(), parser)
     # Past its limits, the parser drops the rest of the page without raising.
     if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
         raise UnreadableFile("The HTML is nested too deeply, or has a part over 10 MB.")
@@ -55,7 +57,7 @@ def text_of(element: Element) -> str:
 def is_question(element: Element) -> bool:
     """Whether it heads an answer, as in the accordions and definition lists of a FAQ."""
     opens_a_panel = element.tag in ("a", "button") and any(
-        element.get(name) for name in ("aria-controls", "data-bs-toggle", "data-toggle")
+        element.get(name) for name in _PANEL_ATTRIBUTES
     )
     if element.tag in ("summary", "dt"):
         return True

@@ -23,7 +23,7 @@ _BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
 _INLINE = MarkdownIt("commonmark")
 
 _FRONT_MATTER = re.compile(
-    r"\s*(---|\+\+\+) *\n(\s*[\w\"#][^\n]*[:=].{0,10000}?\n)(?:\1|\.\.\.) *\n", re.S
+    r"\s*(---|\+\+\+) *\n([\w\"#][^\n]*[:=].{0,10000}?\n)(?:\1|\.\.\.) *\n", re.S
 )
 _TITLE_FIELD = re.compile(r"^title *[:=](.+)", re.MULTILINE)
 _HTML = re.compile(
@@ -37,7 +37,7 @@ _UNQUOTABLE = re.compile(
     r"|\[(?P<words>[^\[\]]+)\](?:\((?P<target>[^()]*)\)|\[(?P<label>[^\[\]]*)\])?",
     re.DOTALL,
 )
-_MARKED_HEADING = re.compile(r"【(.+)】|[■◆▼](.+)|[QＱ]\d*[.:．：](.+)")
+_MARKED_HEADING = re.compile(r"【(.+)】|[■◆▼](.+)|([QＱ]\d*[.:．：].+)")
 
 
 def read_markdown(name: str, data: bytes) -> list[Section]:
@@ -119,12 +119,16 @@ def _guess_headings(blocks: list[str]) -> Iterator[Heading | str]:
         marked = _MARKED_HEADING.fullmatch(first)
         if marked and below and not _MARKED_HEADING.fullmatch(below):
             yield from (Heading(1, "".join(marked.groups("")).strip()), rest)
-        elif _is_bare_heading(first, alone=not rest) and below and not _is_bare_heading(below):
+        elif _is_bare_heading(first) and _starts_prose(below):
             yield from (Heading(1, first), rest)
         else:
             yield block
 
 
-def _is_bare_heading(line: str, *, alone: bool = True) -> bool:
+def _starts_prose(line: str) -> bool:
+    return bool(line) and not line[0].islower() and not _is_bare_heading(line)
+
+
+def _is_bare_heading(line: str) -> bool:
     is_short = len(line.encode()) <= 50 and not re.search(r"^[-*・]|[:：\d@]", line)
-    return could_be_heading(line) and (line.endswith(("?", "？")) or (alone and is_short))
+    return could_be_heading(line) and (line.endswith(("?", "？")) or is_short)

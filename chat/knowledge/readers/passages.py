@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from inference.tokens import clip_to_tokens, count_tokens
 from inference.words import sentences
@@ -19,8 +20,14 @@ _INVISIBLE = re.compile(
     r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\ud800-\udfff\ufeff\ufffe\uffff]"
 )
 _LINE_END = re.compile(r"\r\n?|[\v\f\x85\u2028\u2029]")
+# A first line that starts with "Q:", or is in bold and is a question or a few words.
 _QUESTION = re.compile(
-    r"(?:(?:\*\*)?[QＱ]\d{0,3}[.:．：](.{1,200})|\*\*([^*\n]{1,200}(?:[?？]|か。))\*\* *)(?:\n|$)"
+    r"((?:\*\*)?[QＱ]\d{0,3}[.:．：].{1,200}"
+    r"|\*\*(?:[^*\n]{1,200}(?:[?？]|か。)|[^*\n\d.!:。！：]{1,40})\*\* *)(?:\n|$)"
+)
+_Q_MARK, _A_MARK = (
+    re.compile(rf"^[{letters}]\d{{0,3}}(?:[.:．：]\s*|\s*(?=[ぁ-鿿]))")
+    for letters in ("QＱ", "AＡ")
 )
 _FENCE = re.compile(r"(`{3,10}|~{3,10}).{0,40}\n")
 _TABLE_HEAD = re.compile(r".{0,300}\n(?=.*\|)[ |:-]{3,200}\n")
@@ -54,7 +61,7 @@ def could_be_heading(text: str) -> bool:
 
 def outline_sections(parts: list[Heading | str], name: str, url: str = "") -> list[Section]:
     """A document's passages, each titled by the headings above it, or else by `name`."""
-    parts = list(_with_question_headings(parts))
+    parts = _without_marks([part for part in _with_question_headings(parts) if part])
     top = _single_top([part for part in parts if isinstance(part, Heading) and part.text])
     path: list[Heading] = []
     groups: list[tuple[str, list[str]]] = [(name, [])]
@@ -78,9 +85,19 @@ def _with_question_headings(parts: list[Heading | str]) -> Iterator[Heading | st
         rest = question.string[question.end() :] if question else ""
         answer_follows = isinstance(following, str) and not _QUESTION.match(following)
         if question and (rest or answer_follows):
-            yield from (Heading(QUESTION_LEVEL, "".join(question.groups("")).strip("* ")), rest)
+            yield from (Heading(QUESTION_LEVEL, question[1].strip("* ")), rest)
         else:
             yield part
+
+
+def _without_marks(parts: list[Heading | str]) -> list[Heading | str]:
+    """The "Q." and the "A." go only as a pair, since either alone may be a word."""
+    for at, (question, answer) in enumerate(pairwise(parts)):
+        if isinstance(question, Heading) and isinstance(answer, str) and _A_MARK.match(answer):
+            title = _Q_MARK.sub("", question.text)
+            if title and title != question.text:
+                parts[at : at + 2] = Heading(question.level, title), _A_MARK.sub("", answer)
+    return parts
 
 
 def _single_top(headings: list[Heading]) -> Heading | None:

@@ -28,7 +28,7 @@ _TEXT_HEADERS = (
 )
 _URL_HEADERS = ("(source|article|page|参照|参考)?(url|link|リンク先?)",)
 # A header's remarks and punctuation, as in "Answer (English)" or "*Question:".
-_HEADER_TRIMMINGS = re.compile(r"(?<=\w) ?\(.*\)|[\W_]")
+_HEADER_TRIMMINGS = re.compile(r"(?<=\w) ?\(.*\)|[ _-](en|ja|jp)$|[\W_]")
 _HTML = re.compile(r"<(p|div|ul|ol|h[1-6])[ >].*</(p|div|ul|ol|h[1-6])>", re.DOTALL)
 
 _HEADER_WITHIN_ROWS = 50
@@ -36,6 +36,7 @@ _MAX_COLUMNS = 200
 _MAX_ROWS = 1_100_000  # A sheet that is formatted to its end has 1,048,576.
 _MAX_CHARACTERS = 50_000_000
 _MAX_UNPACKED_BYTES = 100 * 1024 * 1024
+_MAX_PACKING_RATIO = 200
 _NO_HEADER = (
     "No header row was found. Name two columns “question” and “answer”, or “title” and “text” "
     "(質問 and 回答, or タイトル and 本文)."
@@ -71,7 +72,9 @@ def _csv_rows(text: str, delimiter: str, header: _Header, after_line: int) -> li
         source = "".join(lines[start : reader.line_num])
         where = f"The row at line {after_line + start + 1}"
         if '"' in source and not _quotes_pair_up(source, delimiter):
-            raise UnreadableFile(f"{where} has a stray quotation mark. Close it, or double it.")
+            row = source.split(delimiter)  # Its writer may not quote cells at all.
+            if reader.line_num - start > 1 or len(row) != width:
+                raise UnreadableFile(f"{where} has a stray quotation mark. Close it, or double it.")
         if any(cell.strip() for cell in row[width:]):
             if header.text != width - 1 or '"' in source:
                 raise UnreadableFile(
@@ -112,7 +115,8 @@ def _sheets(data: bytes) -> list[list[list[str]]]:
 
     with zipfile.ZipFile(BytesIO(data)) as archive:
         # zipfile never unpacks more than an entry declares.
-        if sum(entry.file_size for entry in archive.infolist()) > _MAX_UNPACKED_BYTES:
+        unpacked = sum(entry.file_size for entry in archive.infolist())
+        if unpacked > min(_MAX_UNPACKED_BYTES, len(data) * _MAX_PACKING_RATIO):
             raise UnreadableFile(_TOO_BIG)
     sheets: list[list[list[str]]] = []
     rows = characters = 0
@@ -123,10 +127,10 @@ def _sheets(data: bytes) -> list[list[list[str]]]:
                 continue
             sheet.reset_dimensions()  # Some programs declare a wrong size.
             sheets.append([])
-            for values in sheet.iter_rows(values_only=True):
-                cells = [_cell_text(value) for value in values[:_MAX_COLUMNS]]
+            for row in sheet.iter_rows():
+                cells = [_shown(cell.value, cell.number_format) for cell in row[:_MAX_COLUMNS]]
                 # A small file can repeat one long shared string in every cell.
-                rows, characters = rows + 1, characters + len(values) + sum(map(len, cells))
+                rows, characters = rows + 1, characters + len(row) + sum(map(len, cells))
                 if rows > _MAX_ROWS or characters > _MAX_CHARACTERS:
                     raise UnreadableFile(_TOO_BIG)
                 if any(cells):
@@ -134,7 +138,9 @@ def _sheets(data: bytes) -> list[list[list[str]]]:
     return sheets
 
 
-def _cell_text(value: object) -> str:
+def _shown(value: object, number_format: str | None) -> str:
+    if isinstance(value, int | float) and (number_format or "").endswith("%"):
+        return f"{value * 100:g}%"
     if isinstance(value, datetime):
         return value.isoformat(" ").removesuffix(" 00:00:00")
     return "" if value is None else str(value).replace("_x000D_", "\r")

@@ -55,6 +55,15 @@ def test_a_page_of_one_line_is_titled_by_its_title():
     assert passages("a.html", "<title>Hours</title><p>9 to 5") == [("Hours", "9 to 5")]
 
 
+def test_text_after_a_stray_end_of_the_page_is_kept():
+    assert passages("a.html", "<p>One</p></body></html><p>Two") == [("a.html", "One\n\nTwo")]
+
+
+def test_bold_lines_head_their_text_and_q_and_a_badges_go():
+    html = "<p><b>Lights</b><br>Included.<dl><dt><i>Q</i>鍵は？<dd><i>A</i>二本です。</dl>"
+    assert passages("a.html", html) == [("Lights", "Included."), ("鍵は？", "二本です。")]
+
+
 def test_a_pages_text_does_not_turn_into_markup():
     assert passages("a.html", "<p>2*3*4 [a](b) snake_case") == [
         ("a.html", r"2\*3\*4 [a\](b) snake_case")

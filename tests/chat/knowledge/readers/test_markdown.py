@@ -29,6 +29,10 @@ def test_front_matter_gives_a_title_and_no_text(front):
     assert passages("a.md", f"{front}None at all.") == [("Fees", "None at all.")]
 
 
+def test_text_between_two_rules_is_no_front_matter():
+    assert passages("a.md", "---\n\nNote: closed.\n\n---\n") == [("a.md", "Note: closed.")]
+
+
 def test_a_hash_in_code_is_no_heading():
     code = "```sh\n# install\n\nmake [all](x)\n```"
     assert passages("a.md", f"## Setup\n{code}") == [("Setup", code)]
@@ -51,7 +55,7 @@ def test_comments_and_images_go_and_only_links_that_work_elsewhere_stay():
 def test_questions_in_details_in_bold_or_after_a_q_are_headings():
     text = (
         "# FAQ\n<details>\n<summary>Open late?</summary>\n\nFridays.\n\n</details>\n\nAlso:\n\n"
-        "**Parking?**\nBehind us.\n\nQ2. 予約は必要ですか\n\n不要です。\n\n**Still stuck?**"
+        "**Parking?**\nBehind us.\n\nQ2. 予約は必要ですか\n\nA2. 不要です。\n\n**Still stuck?**"
     )
     assert passages("a.md", text) == [
         ("Open late?", "Fridays."),

@@ -69,6 +69,10 @@ def test_an_answer_in_html_becomes_markdown():
     assert passages("a.csv", "title,body\nA,<p>Be <b>quick</b></p>") == [("A", "Be **quick**")]
 
 
+def test_quotation_marks_in_unquoted_cells_are_text():
+    assert passages("a.tsv", 'q\ta\nSize?\t"M" is 26"\n') == [("Size?", '"M" is 26"')]
+
+
 def test_unquoted_commas_in_a_last_answer_column_stay_in_the_answer():
     assert passages("a.csv", "q,a\nDays?,Mon, Tue, Wed") == [("Days?", "Mon, Tue, Wed")]
 
@@ -97,10 +101,19 @@ def test_every_visible_sheet_with_a_header_is_read():
     assert passages("faq.xlsx", saved) == [("Fee?", "0"), ("開店日は？", "2026-04-01")]
 
 
+def test_a_percentage_reads_as_the_sheet_shows_it():
+    book, saved = Workbook(), BytesIO()
+    book.active.append(["question_en", "answer_en"])
+    book.active.append(["Discount?", 0.07])
+    book.active["B2"].number_format = "0%"
+    book.save(saved)
+    assert passages("faq.xlsx", saved.getvalue()) == [("Discount?", "7%")]
+
+
 def test_a_workbook_that_unpacks_to_too_much_is_refused_unopened():
     saved = BytesIO()
-    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr("xl/sharedStrings.xml", bytes(101 * 1024 * 1024))
+    with zipfile.ZipFile(saved, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", b"<c/>" * 1_000_000)
     with pytest.raises(UnreadableFile, match=r"^faq\.xlsx: This workbook unpacks to more"):
         passages("faq.xlsx", saved.getvalue())
 

@@ -21,6 +21,14 @@ from memory.site_settings import SiteSettings
 _COLUMNS = [name for name in SiteSettings.model_fields if name != "instructions"]
 
 
+class InvalidSettings(Problem):
+    """`reasons` is by each setting's dotted path, so that a form can show it at its field."""
+
+    def __init__(self, reasons: dict[str, str]) -> None:
+        super().__init__("invalid_setting", _one_sentence(reasons))
+        self.reasons = reasons
+
+
 def create_site(*, name: str, origins: Iterable[str], is_demo: bool = False) -> Site:
     site = Site(id=uuid4(), is_demo=is_demo)
     changes = {"name": name, "origins": list(origins), "instructions": default_instructions()}
@@ -64,7 +72,7 @@ def update_site(site_id: UUID, changes: Mapping[str, Any]) -> Site:
             try:
                 check_choice(reply_model(site))
             except ValueError as error:
-                raise Problem("invalid_setting", f"model: {error}") from None
+                raise InvalidSettings({"model": str(error)}) from None
         return site
 
 
@@ -91,19 +99,35 @@ def tool_secret(site: Site) -> str:
     return str(site.keyring.open(site, "secrets")["tools"])
 
 
+def rotate_tool_secret(site_id: UUID) -> str:
+    with transaction.atomic():
+        site = Site.objects.select_for_update().get(id=site_id)
+        _update_secrets(site, tools=_new_secret())
+        site.save(update_fields=["secrets"])
+        return tool_secret(site)
+
+
 def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one sentence that names each field, and quotes no value."""
-    return "; ".join(
-        ".".join(map(str, error["loc"])) + ": " + error["msg"].removeprefix("Value error, ")
+    return _one_sentence(_reasons(errors))
+
+
+def _reasons(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:
+    return {
+        ".".join(map(str, error["loc"])): error["msg"].removeprefix("Value error, ")
         for error in errors
-    )
+    }
+
+
+def _one_sentence(reasons: Mapping[str, str]) -> str:
+    return "; ".join(f"{path}: {reason}" for path, reason in reasons.items())
 
 
 def _checked(values: Mapping[str, Any]) -> SiteSettings:
     try:
         return SiteSettings.model_validate(values)
     except ValidationError as error:
-        raise Problem("invalid_setting", describe_errors(error.errors())) from None
+        raise InvalidSettings(_reasons(error.errors())) from None
 
 
 def _checked_key(key: Any) -> str | None:

@@ -12,6 +12,7 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from chat.knowledge.readers import Section, read_document
+from chat.knowledge.readers.passages import clean, pack
 from inference.ranking.passages import passage_vectors
 from memory import events
 from memory.checks import checked_name
@@ -21,6 +22,8 @@ from memory.errors import Problem
 from memory.models import KnowledgeSource, Passage, Site
 from memory.site_settings import normal_origin
 
+# The source of the entries that staff write. No file has this name: it lacks an extension.
+BY_HAND = "Written by hand"
 CRAWL_EVERY = timedelta(days=1)
 # A crawl renews this with each page, so one that died is taken up again after it.
 _CRAWL_CLAIM = timedelta(minutes=10)
@@ -78,6 +81,35 @@ def replace_passages(
     return KnowledgeCounts(len(wanted), len(added), len(gone))
 
 
+def write_entry(
+    site_id: UUID, entry: Section, *, replacing: Passage | None = None
+) -> KnowledgeSource:
+    """A long one is split like any text. A passage never changes, so an edit retires the old."""
+    title, texts = clean(entry.title), pack(clean(entry.text).split("\n\n"))
+    rows = [_passage(site_id, Section(title, text, entry.url)) for text in texts]
+    with transaction.atomic():
+        _knowledge_changed(site_id)
+        if replacing is None:
+            source, _ = KnowledgeSource.objects.update_or_create(
+                site_id=site_id, name=BY_HAND, defaults={"read_at": timezone.now()}
+            )
+        elif found := KnowledgeSource.objects.filter(passage=replacing).first():
+            source = found
+            _retire(Passage.objects.filter(id=replacing.id))
+        else:
+            raise Problem("conflict", "The passage was changed or deleted meanwhile.")
+        for row in rows:
+            row.source = source
+        Passage.objects.bulk_create(rows)
+    return source
+
+
+def remove_passage(passage: Passage) -> None:
+    with transaction.atomic():
+        _knowledge_changed(passage.site_id)
+        _retire(Passage.objects.filter(id=passage.id))
+
+
 def remove_source(source: KnowledgeSource) -> None:
     with transaction.atomic():
         _knowledge_changed(source.site_id)
@@ -120,9 +152,14 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
         row.update(pages_so_far=pages, crawl_due_at=timezone.now() + _CRAWL_CLAIM)
         progress(pages, 0)
 
-    def finish(problem: str) -> int:
+    def keep_claim(done: int = 0, total: int = 0) -> None:
+        is_time = done == total or done % _BATCH_ROWS == 0
+        if is_time and not row.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM):
+            raise UnreadableFile(f"{source.name} was removed while it was being read.")
+
+    def finish(problem: str) -> None:
         due = timezone.now() + CRAWL_EVERY
-        return row.update(pages_so_far=None, crawl_due_at=due, problem=problem)
+        row.update(pages_so_far=None, crawl_due_at=due, problem=problem)
 
     try:
         found = crawl(source.name, allowed_hosts=settings.ALLOWED_PRIVATE_HOSTS, progress=page_read)
@@ -132,8 +169,7 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
     problems = [f"{url}: {cause}" for url, cause in islice(found.failed.items(), 5)]
     if not found.complete:
         problems.append("A limit cut the crawl short, so some pages weren't read.")
-    if not finish("\n".join(problems)):
-        raise UnreadableFile(f"{source.name} was removed while it was being read.")
+    keep_claim()
     # A page that couldn't be reached this time hasn't vanished.
     kept = [
         section
@@ -141,7 +177,9 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
         if section.url not in found.pages and (section.url in found.failed or not found.complete)
     ]
     sections = [section for page in found.pages.values() for section in page]
-    return replace_passages(source.site_id, source.name, sections + kept)
+    counts = replace_passages(source.site_id, source.name, sections + kept, progress=keep_claim)
+    finish("\n".join(problems))
+    return counts
 
 
 def embed_stale_passages() -> None:

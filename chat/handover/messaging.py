@@ -46,7 +46,7 @@ def alert_staff(session_id: UUID) -> None:
             {"event": "visitor_waiting", "site": str(site.id), "url": link},
         )
     if handover.alert_email:
-        _mail(handover.alert_email, f"{site.name}: a visitor is waiting", link)
+        try_mail(handover.alert_email, f"{site.name}: a visitor is waiting", link)
 
 
 def email_unread_replies(session_id: UUID) -> None:
@@ -66,7 +66,7 @@ def email_unread_replies(session_id: UUID) -> None:
         # Marked so first, which is also the truth if this process dies now.
         _mark(session, unread, Message.Delivery.NOT_DELIVERED)
     body = "\n\n".join(text_of(customer, message) for message in unread)
-    if address and sending and _mail(address, f"Re: {customer.site.name}", body):
+    if address and sending and try_mail(address, f"Re: {customer.site.name}", body):
         with writing_session(session_id) as (_, session):
             _mark(session, unread, Message.Delivery.EMAILED)
 
@@ -77,7 +77,7 @@ def _mark(session: Session, replies: list[Message], delivery: Message.Delivery) 
     save_session(session)
 
 
-def _mail(address: str, subject: str, body: str) -> bool:
+def try_mail(address: str, subject: str, body: str) -> bool:
     if not settings.CAN_SEND_MAIL:
         return False
     try:

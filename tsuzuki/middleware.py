@@ -2,6 +2,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable
 
+from django.conf import settings
 from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponseBase
 from django.utils.decorators import async_only_middleware
@@ -35,5 +36,20 @@ def log_and_check_host(get_response: _Handler) -> _Handler:
         milliseconds = (time.monotonic() - started) * 1000
         logger.info("%s %s %d %.0f ms", request.method, route, response.status_code, milliseconds)
         return response
+
+    return handle
+
+
+@async_only_middleware
+def assume_https(get_response: _Handler) -> _Handler:
+    """Behind an https address, a request came by TLS unless the proxy says that it didn't.
+
+    Not every proxy says which, and redirecting what such a one sends would loop for ever.
+    """
+
+    async def handle(request: HttpRequest) -> HttpResponseBase:
+        if settings.SECURE_SSL_REDIRECT and request.headers.get("X-Forwarded-Proto") != "http":
+            vars(request)["scope"]["scheme"] = "https"
+        return await get_response(request)
 
     return handle

@@ -46,6 +46,9 @@ if PUBLIC_URL:
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 SECURE_HSTS_SECONDS = 365 * 86_400 if SESSION_COOKIE_SECURE else 0
+SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SESSION_COOKIE_SECURE
+SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
+SECURE_REDIRECT_EXEMPT = ["^healthz$"]
 
 _mail = env.setting("EMAIL_URL", env.mail_server, env.MailServer())
 CAN_SEND_MAIL = bool(_mail.host)
@@ -86,6 +89,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "tsuzuki.middleware.log_and_check_host",
+    "tsuzuki.middleware.assume_https",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",

@@ -1,6 +1,7 @@
 """The Django settings that only the console needs: logins, and its own middleware."""
 
 from datetime import timedelta
+from pathlib import Path
 
 AUTH_USER_MODEL = "console.StaffMember"
 AUTHENTICATION_BACKENDS = [
@@ -8,6 +9,7 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
 ]
 LOGIN_URL = "/console/login/"
+LOCALE_PATHS = [Path(__file__).parent / "admin" / "locale"]
 
 CONSOLE_MIDDLEWARE = [
     "console.middleware.ConsoleMiddleware",

@@ -16,7 +16,7 @@ from django.utils.crypto import salted_hmac
 _ALLOWANCES = (1, 4, 10)
 
 
-class Handler(AxesDatabaseHandler):  # type: ignore[misc]
+class Handler(AxesDatabaseHandler):
     def get_failures(self, request: HttpRequest, credentials: Any = None) -> int:
         counts = (
             attempts.aggregate(count=Sum("failures_since_start", default=0))["count"]

@@ -8,7 +8,7 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from chat.knowledge.search import index_of
-from console.accounts import create_admin, has_admin
+from console.accounts import create_admin, has_admin, setup_link
 from inference.engines import engine_for
 from memory import engines
 from memory.erasure import find_restored_rows
@@ -73,7 +73,8 @@ class Command(TsuzukiCommand):
             lines += [f"  Email      {_DEMO_ADMIN}", f"  Password   {password}", ""]
             lines.append("The password is shown only now. `create_admin EMAIL` resets it.")
         elif not has_admin():
-            lines += ["", "There is no admin yet. `create_admin EMAIL` makes one."]
+            lines += ["", "There is no admin yet. This link makes one, once, within a day:", ""]
+            lines.append(f"  {url}{setup_link()}")
         self.stdout.write("\n".join(lines) + "\n\n")
         self.stdout.flush()
 

@@ -1,0 +1,36 @@
+"""What the admin pages' forms share."""
+
+from typing import Any
+
+from django import forms
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+
+class Form(forms.Form):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
+
+
+class EmailField(forms.EmailField):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(label=_("Email"), max_length=254, **options)
+
+    def to_python(self, value: Any) -> str:
+        return str(super().to_python(value)).lower()
+
+
+class TextField(forms.CharField):
+    """Browsers send CRLF, which would make an untouched text differ from the stored one."""
+
+    def __init__(self, *, rows: int, **options: Any) -> None:
+        super().__init__(widget=forms.Textarea({"rows": rows}), **options)
+
+    def to_python(self, value: Any) -> str:
+        return str(super().to_python(value)).replace("\r\n", "\n")
+
+
+def posted(request: HttpRequest) -> Any:
+    """A form's data, or None to leave it unbound."""
+    return request.POST if request.method == "POST" else None

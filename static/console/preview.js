@@ -1,0 +1,124 @@
+// The real widget, on a stand-in for its socket: so there is no visitor, and nothing is stored.
+import { launch } from "/widget/launcher.js";
+
+const ADDRESS = "preview:";
+const stage = document.getElementById("stage");
+const trouble = document.getElementById("preview-trouble");
+const form = document.getElementById("appearance-form");
+// At this size the open panel would cover the whole page.
+const phone = matchMedia("(max-width: 480px), (max-height: 480px)");
+const fitted = new CSSStyleSheet();
+fitted.replaceSync(`@media (min-width: 481px) and (min-height: 481px) {
+  aside.root dialog { height: 510px; max-width: calc(100vw - 76px); }
+}`);
+
+/** Speaks the server's side of docs/widget-protocol.md. */
+class PreviewSocket {
+  readyState = WebSocket.OPEN;
+  messages = [];
+
+  constructor() {
+    setTimeout(() => this.onopen());
+  }
+
+  close() {}
+
+  send(data) {
+    const frame = JSON.parse(data);
+    const { type } = frame;
+    if (type === "send") this.answer(frame);
+    else if (type === "ping") this.tell({ type: "pong" });
+    else if (type.endsWith("memory")) this.tell({ type: "memory", on: frame.on ?? true, profile: "", facts: [] });
+    else {
+      if (type === "hello") this.tell({ type: "welcome", token: null, identified: false });
+      if (type === "new_conversation") this.messages = [];
+      if (type === "rate") this.messages[frame.seq - 1].rating = frame.rating;
+      this.sync();
+    }
+  }
+
+  tell(frame) {
+    const data = JSON.stringify(frame);
+    setTimeout(() => this.onmessage?.({ data }));
+  }
+
+  sync() {
+    this.tell({ type: "sync", session: "preview", replace: true, messages: this.messages });
+  }
+
+  async answer({ id, text }) {
+    const { messages } = this;
+    const body = new URLSearchParams([...messages, { text }].map((each) => ["text", each.text]));
+    const headers = { "X-CSRFToken": stage.dataset.token, "HX-Request": "true" };
+    const response = await fetch(stage.dataset.url, { method: "POST", headers, body }).catch(() => null);
+    const kind = response?.headers.get("Content-Type") ?? "";
+    trouble.textContent = kind.startsWith("text/plain") ? await response.text() : "";
+    trouble.hidden = !trouble.textContent;
+    if (!kind.includes("json")) return this.tell({ type: "error", code: "reply_failed", about: "send", id });
+    for (const message of [{ id, text, role: "visitor" }, { ...(await response.json()), role: "agent" }]) {
+      messages.push({ ...message, seq: messages.length + 1, created_at: new Date().toISOString() });
+    }
+    this.sync();
+    this.tell({ type: "done", id });
+  }
+}
+
+window.WebSocket = new Proxy(WebSocket, {
+  construct: (Real, args) => (args[0] === ADDRESS ? new PreviewSocket() : new Real(...args)),
+});
+
+function unsaved() {
+  if (!form) return {};
+  const typed = { greeting: {}, suggestions: {}, controls: [] };
+  for (const [name, value] of new FormData(form)) {
+    const [, key, language] = name.split("__");
+    if (key === "controls") typed.controls.push(value);
+    else if (key === "suggestions") typed[key][language] = value.split(/\r?\n/).filter((line) => line.trim());
+    else if (language) typed[key][language] = value;
+    else if (key) typed[key] = value;
+  }
+  return typed;
+}
+
+let life, timer;
+let locale = document.documentElement.lang;
+
+async function show() {
+  const [previous, stored] = [life, {}];
+  const { signal } = (life = new AbortController());
+  let config;
+  const launcher = await launch({
+    url: (path) => (path === "config" ? stage.dataset.url : `/widget/${path}`),
+    query: "",
+    socketUrl: ADDRESS,
+    signal,
+    locale,
+    emit() {},
+    forget() {},
+    store: (changes) => Object.assign(stored, changes),
+    get config() {
+      return config;
+    },
+    set config(saved) {
+      config = { ...saved, ...unsaved() };
+      config.title ||= stage.dataset.name;
+    },
+  });
+  previous?.abort();
+  if (signal.aborted) return;
+  const host = document.querySelector("html > tsuzuki-chat");
+  host.shadowRoot.querySelector("aside").role = "region";
+  host.shadowRoot.adoptedStyleSheets.push(fitted);
+  // Opening would take the focus from the field that is being typed in.
+  stage.inert = true;
+  stage.replaceChildren(host);
+  if (!phone.matches) await launcher.open();
+  stage.inert = false;
+}
+
+form?.addEventListener("input", ({ target }) => {
+  locale = target.name.split("__")[2] ?? locale;
+  clearTimeout(timer);
+  timer = setTimeout(show, 250);
+});
+show();

@@ -9,6 +9,7 @@ from django.utils.translation import get_language
 from chat.knowledge.store import import_file
 from memory.models import Site
 from memory.sites import create_site, update_site
+from tsuzuki.demo.samples import add_samples
 
 _APPEARANCE = {
     "suggestions": {
@@ -21,12 +22,15 @@ _APPEARANCE = {
 def set_up_shop(origins: Iterable[str]) -> Site:
     """Make the shop once, and allow whichever address it is served on today."""
     site = Site.objects.filter(is_demo=True).first()
+    is_new = site is None
     if site is None:
         site = create_site(name="Kinari Goods", origins=[], is_demo=True)
         update_site(site.id, {"appearance": _APPEARANCE})
     if not site.knowledge_version:
         for path in sorted((Path(__file__).parent / "knowledge").glob("*.md")):
             import_file(site_id=site.id, filename=path.name, data=path.read_bytes())
+    if is_new:
+        add_samples(site)
     return update_site(site.id, {"origins": list(dict.fromkeys([*site.origins, *origins]))[-100:]})
 
 

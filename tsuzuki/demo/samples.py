@@ -1,0 +1,122 @@
+"""Sample customers, so that the demo's console is alive at first sight.
+
+Their turns are real ones, with receipts. Only the clock is set back afterwards.
+"""
+
+import asyncio
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db.models import F, Max, Min
+
+from chat.handover import sessions as handover
+from chat.turn.accepting import Said
+from chat.turn.draft import Draft
+from chat.turn.steps import take_turn
+from console.models import SavedReply
+from memory import customers
+from memory.models import Customer, Fact, Message, Note, Session, Site
+from memory.notes import add_note
+from memory.transcripts import find_or_create_session, rate_reply, writing_session
+from memory.upkeep import keep_up, pending
+
+_STAFF_NAME = "Hana"
+
+
+def add_samples(site: Site) -> None:
+    """For a site that was just made: the samples are added once, and stay erased."""
+    samples = tomllib.loads((Path(__file__).parent / "samples.toml").read_text(encoding="utf-8"))
+    SavedReply.objects.bulk_create(SavedReply(site=site, **r) for r in samples["saved_replies"])
+    with _built_in_engine():
+        for sample in samples["customers"]:
+            customer = _customer(site, sample.get("identity", {}))
+            for number, session in enumerate(sample["sessions"], 1):
+                _hold_session(customer, f"sample-{number}", **session)
+
+
+@contextmanager
+def _built_in_engine() -> Iterator[None]:
+    """Nothing is served yet, and samples mustn't run up a provider's bill."""
+    chosen = settings.MODEL, settings.MEMORY_MODEL
+    settings.MODEL = settings.MEMORY_MODEL = "builtin"
+    try:
+        yield
+    finally:
+        settings.MODEL, settings.MEMORY_MODEL = chosen
+
+
+def _customer(site: Site, identity: customers.Identity) -> Customer:
+    if "external_id" in identity:
+        made = customers.find_or_create_customer(site.id, identity["external_id"])
+    else:
+        made = customers.create_anonymous_customer(site.id, customers.new_customer_key())
+    with customers.writing(made.id) as customer:
+        customers.update_identity(customer, **identity)
+        customer.is_sample = True
+        customer.save(update_fields=["is_sample"])
+    return customer
+
+
+def _hold_session(
+    customer: Customer, name: str, minutes_ago: int, lines: list[Any], channel: str = "widget"
+) -> None:
+    with customers.writing(customer.id) as locked:
+        session_id = find_or_create_session(locked, name, channel).id
+    for line in lines:
+        if isinstance(line, str):
+            # Only the upkeep that this turn needs. The worker does the rest once the server is up.
+            if pending(customer):
+                keep_up(customer.id)
+            asyncio.run(take_turn(session_id, Said(line), Draft(_ignore), _ignore))
+        else:
+            _play(session_id, line)
+    _set_back(customer.id, session_id, timedelta(minutes=minutes_ago))
+
+
+def _play(session_id: UUID, event: dict[str, Any]) -> None:
+    session = Session.objects.get(id=session_id)
+    if "rate" in event:
+        rating, comment = event["rate"], event.get("comment", "")
+        rate_reply(session_id=session_id, seq=session.last_seq, rating=rating, comment=comment)
+    if "ask_for_person" in event:
+        with writing_session(session_id) as (_, locked):
+            handover.ask_for_person(locked)
+    if "staff" in event:
+        asked = F("needs_person_since") - timedelta(minutes=event["after_minutes"])
+        Session.objects.filter(id=session_id).update(needs_person_since=asked)
+        handover.reply_as_staff(
+            session_id=session_id, member_id=uuid4(), author=_STAFF_NAME, text=event["staff"]
+        )
+        handover.assign(session_id=session_id, member_id=None)
+        Session.objects.filter(id=session_id).update(visitor_read_seq=F("last_seq"))
+    if "note" in event:
+        add_note(session_id=session_id, author=_STAFF_NAME, text=event["note"])
+    if "resolve" in event:
+        handover.set_resolved(session_id=session_id, resolved=True)
+    if "resolve" in event or "read" in event:
+        handover.mark_read_by_staff(session)
+
+
+def _set_back(customer_id: UUID, session_id: UUID, by: timedelta) -> None:
+    session = Session.objects.filter(id=session_id)
+    times = ("created_at", "updated_at", "needs_person_since", "resolved_at")
+    session.update(**{name: F(name) - by for name in times})
+    for table in (Message, Note):
+        table.objects.filter(session=session_id).update(created_at=F("created_at") - by)
+    Fact.objects.filter(factsource__message__session=session_id).update(said_at=F("said_at") - by)
+    seen = Session.objects.filter(customer=customer_id).aggregate(
+        first=Min("created_at"), last=Max("updated_at")
+    )
+    Customer.objects.filter(id=customer_id).update(
+        created_at=seen["first"], last_seen_at=seen["last"]
+    )
+
+
+def _ignore(event: object) -> None:
+    """Nobody is watching these turns."""

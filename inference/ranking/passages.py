@@ -1,6 +1,7 @@
 """Search over a site's knowledge passages."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ _MOST_WORDS_GAIN = 3
 _FAQ_COSINES = (0.45, 0.75)
 # A heading over more passages than this names a document, and not an answer.
 _FAQ_PASSAGES = 4
+_QUESTION = re.compile(r"[?？]|か。?$")
 # Without vectors, the weight of keywords in the heading.
 _HEADING_WORDS = 0.8
 
@@ -78,14 +80,17 @@ class PassageIndex:
     def __init__(self, entries: Iterable[PassageEntry]) -> None:
         self._ids: list[str] = []
         words, headings, lengths, vectors = PostingsBuilder(), PostingsBuilder(), [], []
+        questions = []
         for row, entry in enumerate(entries):
             counts = index_terms(f"{entry.title}\n{entry.text}")
             self._ids.append(entry.id)
             words.add(row, counts)
             headings.add(row, index_terms(_heading(entry.title)))
+            questions.append(bool(_QUESTION.search(_heading(entry.title))))
             lengths.append(counts.total())
             vectors.append(entry.vectors)
         self._words, self._headings = words.build(), headings.build()
+        self._is_question = np.array(questions, np.bool_)
         self._norms = length_norms(np.array(lengths))
         self._vectors = PassageVectors(vectors)
 
@@ -115,7 +120,7 @@ class PassageIndex:
 
         words, overlap = words[rows], self._overlap(query.keywords, rarity, rows)
         heading, opening, window = self._vectors.cosines(vector, rows)
-        faq = _faq_likeness(heading)
+        faq = _faq_likeness(heading[self._is_question[rows]])
         meaning = heading / 2 + window / 2 + (opening - window) * faq / 4
         weight = faq * _WORDS_IN_FAQ + (1 - faq) * _WORDS_IN_PROSE
         weight *= min(max(sum(query.terms.values()) / _ORDINARY_TERMS, 1), _MOST_WORDS_GAIN)
@@ -145,7 +150,7 @@ class PassageIndex:
 
 
 def _faq_likeness(heading_cosines: Scores) -> float:
-    """From 0 to 1, how surely some heading is the question itself in other words."""
+    """From 0 to 1, how surely one of these questions is the visitor's in other words."""
     best = np.fmax.reduce(heading_cosines, initial=0)
     if np.count_nonzero(heading_cosines == best) > _FAQ_PASSAGES:
         return 0.0

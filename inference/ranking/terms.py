@@ -13,15 +13,20 @@ from inference.words import fold, terms
 VAGUE = 0.4
 # The weight in the ranking of grammar, filler and synonyms.
 _MINOR = 0.5
+# And of a bigram that is half grammar.
+_MIXED = 0.7
 
 _HAN = r"\u3005\u3400-\u9fff"
 _KATAKANA = r"\u30a1-\u30fa\u30fc"
 _HIRAGANA = r"\u3041-\u3096"
+_HANGUL = r"\uac00-\ud7af"
+_UNSPACED = re.compile(rf"[{_HAN}{_KATAKANA}{_HIRAGANA}{_HANGUL}]")
 _HAN_CHARACTER = re.compile(rf"[{_HAN}]")
 _KANA_OF_GRAMMAR = re.compile(rf"[{_HIRAGANA}]")
 # Hiragana mostly writes grammar. It is a word of its own at a clause's start, before a particle.
 _UNSPACED_WORD = re.compile(
-    rf"[{_HAN}]+|[{_KATAKANA}]{{2,}}|[\uac00-\ud7af]+|(?<![\w|])[{_HIRAGANA}]{{2,6}}?(?=[はをが]|って)"
+    rf"[{_HAN}]+|[{_KATAKANA}]{{2,}}|[{_HANGUL}]+"
+    rf"|(?<![\w|])[{_HIRAGANA}]{{2,6}}?(?=[はをが]|って)"
 )
 
 
@@ -44,7 +49,10 @@ class _Lexicon:
 
 
 def index_terms(text: str) -> Counter[str]:
-    """Stems and bigrams, single Han characters, and one shared term for each group of synonyms."""
+    """Stems and bigrams, single Han characters, and one shared term for each group of synonyms.
+
+    The last two are marked, as "猫*" and "~ship". Fact blocks keep these terms' hashes.
+    """
     lexicon, text = _lexicon(), _prepared(text)
     found = terms(text)
     entries = [term for term in found if term.isascii()]
@@ -60,15 +68,16 @@ def query_terms(text: str) -> dict[str, float]:
     for term in index_terms(text):
         kana = len(_KANA_OF_GRAMMAR.findall(term))
         minor = kana == 2 or term.startswith("~") or weights.get(term) == 0
-        found[term] = _MINOR if minor else 1 - kana * 0.3
+        found[term] = _MINOR if minor else _MIXED if kana else 1.0
     return found
 
 
 def keywords(text: str) -> list[Keyword]:
     """The words that a text must share with this one to be about the same thing."""
     lexicon, text = _lexicon(), _prepared(text)
+    # Listed words are cut out first, so that they split the runs that hold them.
     rest = lexicon.unspaced_entry.sub("|", text)
-    spaced = terms(re.sub(rf"[{_HAN}{_KATAKANA}{_HIRAGANA}\uac00-\ud7af]", " ", rest))
+    spaced = terms(_UNSPACED.sub(" ", rest))
     found = []
     for word in [*spaced, *lexicon.unspaced_entry.findall(text)]:
         parts = (lexicon.concepts[word],) if word in lexicon.concepts else _parts(word)
@@ -83,9 +92,10 @@ def term_id(term: str) -> int:
 
 
 def _parts(word: str) -> tuple[str, ...]:
+    """The index terms that make up a stem or an unspaced word."""
     if _HAN_CHARACTER.match(word) and not _HAN_CHARACTER.match(word, 1):
         return (f"{word[0]}*",)
-    return tuple(terms(word)) if _UNSPACED_WORD.search(f"{word}は") else (word,)
+    return tuple(terms(word)) if _UNSPACED.match(word) else (word,)
 
 
 def _prepared(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from inference.builtin.facts.answers import as_detail, bare_value, question_in
 from inference.builtin.facts.clauses import Clause, clauses
@@ -84,13 +85,13 @@ def _statements(
     details: list[Statement] = []
     # Runs of clauses without a topic. A detail or a request ends one.
     runs: list[list[str]] = [[]]
-    for clause in parts:
+    for before, clause in pairwise([Clause(""), *parts]):
         found = _details(clause, context)
         details += found
         if found or clause.is_request:
             runs.append([])
         else:
-            runs[-1].append(clause.text)
+            runs[-1].append(_with_referent(clause, before))
     others: list[Statement] = []
     if not is_instruction(text):
         question = "" if answered or details else context.question
@@ -98,6 +99,14 @@ def _statements(
         others = [Statement(each) for each in remarks(runs, requests, question, embedder)]
     distinct = {(s.topic, s.value) if s.topic else s.text: s for s in details + others}
     return [s for s in distinct.values() if is_storable(s.text)][:_MOST_CLAIMS]
+
+
+def _with_referent(clause: Clause, before: Clause) -> str:
+    """Keep the title in "Have you seen Dune? It's my favourite", which the question holds."""
+    rhetorical = before.is_request and has("rhetorical", plain(before.text))
+    if rhetorical and has("refers_back", plain(clause.text)):
+        return f"{before.text.rstrip('?？')}: {clause.text}"
+    return clause.text
 
 
 def _shortened(sentence: str) -> str:

@@ -12,7 +12,7 @@ _MOST_VECTORS = 4
 _FACT_TOKENS = 100
 _SHORT_ANSWER_WORDS = 4
 # A remark about the listener with this many content words is an opinion, not a mere reaction.
-_OPINION_WORDS = 5
+_OPINION_WORDS = 4
 
 
 def remarks(
@@ -51,7 +51,7 @@ def _informs(wording: str, words: int, is_answer: bool, follows: bool) -> bool:
     if has("pleasantry", wording):
         return False
     if any(has(name, wording) for name in ("first_person_word", "standing", "event")):
-        return words >= (3 if has("reaction", wording) else 1)
+        return words >= (2 if has("reaction", wording) else 1)
     if has("reaction", wording) and not (is_answer and has("soft_answer", wording)):
         return words >= _OPINION_WORDS
     return words >= (1 if is_answer or follows or has("bare_correction", wording) else 2)

@@ -135,6 +135,12 @@ def test_a_sentence_that_leans_on_the_last_stays_with_it():
     assert facts(message) == [message]
 
 
+def test_a_remark_keeps_the_customers_own_question_that_it_refers_to():
+    assert facts("Have you read Kindred? It's my comfort book.") == [
+        "Have you read Kindred: It's my comfort book."
+    ]
+
+
 def test_only_the_visitors_fresh_lines_give_facts():
     lines = [Line(2, role, "I live in Ghent", WEDNESDAY) for role in ("agent", "staff", "visitor")]
     assert len(derive_claims(lines, None, None)) == 1

@@ -134,7 +134,8 @@ export function createChat(widget, view) {
         session === undefined || (session && session !== state.session)
           ? Infinity
           : (chat.messages.at(-1)?.seq ?? 0);
-      if (state.needs_person && needs_person === false) view.announce(widget.t("person_asked"));
+      if (state.needs_person && needs_person === false)
+        view.announce(widget.t(`person.${state.staff}`));
       if (state.replace) {
         chat.messages = [];
         chat.more = state.more;
@@ -144,12 +145,12 @@ export function createChat(widget, view) {
       for (const message of state.messages) {
         if (message.id && message.id === chat.turn?.id) chat.turn.seq = message.seq;
         if (message.role !== "visitor" && message.seq > known) {
-          view.announce(`${widget.t(message.role)}: ${message.text}`);
+          view.announce(`${message.author || widget.t(message.role)}: ${message.text}`);
           emit("message", { role: message.role, text: message.text });
         }
       }
       const last = chat.messages.at(-1);
-      const answered = last?.role === "agent" && last.seq > chat.turn?.seq;
+      const answered = state.with_person || (last?.role === "agent" && last.seq > chat.turn?.seq);
       if (chat.turn?.seq && (answered || (session && session !== state.session))) chat.turn = null;
       store({
         active: last ? Date.parse(last.created_at) : 0,
@@ -244,6 +245,15 @@ export function createChat(widget, view) {
       chat.waiting.push(text);
       advance();
       return true;
+    },
+    /** Staff needn't email what the visitor has seen here. */
+    read() {
+      const seen = store().seen ?? 0;
+      const unseen = chat.messages.filter(({ seq }) => seq > seen);
+      if (!unseen.length || chat.status !== "online") return;
+      const { seq } = unseen.at(-1);
+      store({ seen: seq });
+      if (unseen.some(({ role }) => role === "staff")) connection.send({ type: "read", seq });
     },
     stop() {
       const { id, deltas } = chat.turn;

@@ -14,7 +14,7 @@ const INLINE = [
 ];
 const SPAN = new RegExp(INLINE.map((pattern) => pattern.source).join("|"), "g");
 const ITEM = /^( {0,3})(?:[-*+]|(\d{1,9})[.)]) +/;
-const FENCE = /^ *```/;
+const FENCE = /^ *`{3,} ?[\w+#.-]* *$/;
 const HEADING = /^#{1,6} +/;
 const QUOTE = /^> ?/;
 const RULE = /^[-*_]{3,} *$/;

@@ -39,8 +39,7 @@ export function createPanel(widget, root) {
 
   function render() {
     const { messages } = chat;
-    const seq = messages.at(-1)?.seq;
-    if (widget.open && !document.hidden && seq > (store().seen ?? 0)) store({ seen: seq });
+    if (widget.open && !document.hidden) chat.read();
     const read = Math.max(
       store().seen ?? 0,
       messages.findLast(({ role }) => role === "visitor")?.seq ?? 0,
@@ -145,7 +144,10 @@ export function createPanel(widget, root) {
       frame = null;
       dialog.dataset.status = chat.status;
       write(title, memory ? t("memory") : config.title || t("chat"));
-      write(status, t(chat.status));
+      write(
+        status,
+        t(chat.status === "online" && chat.state.with_person ? "with_person" : chat.status),
+      );
       write(alert, chat.error ? explain(chat.error) : "");
       alert.classList.toggle("calm", chat.error?.code === "erased");
       send.disabled = !input.value.trim();
@@ -157,7 +159,7 @@ export function createPanel(widget, root) {
         close,
       );
       fill(composer, input, chat.status === "online" && chat.turn?.stoppable && stop, send);
-      fill(links, !memory && person, privacy);
+      fill(links, !memory && !chat.state.with_person && person, privacy);
       fill(
         dialog,
         header,

@@ -46,7 +46,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     t("no_reply"),
     button("link", t("retry"), act(chat.retry)),
   );
-  const handedOver = h("p.card", null, t("person_asked"));
+  const handedOver = h("p.card");
   let rows = new Map();
   let pinned = true;
 
@@ -91,7 +91,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     return [thumbs, after];
   }
 
-  function build({ seq, role, text, created_at, sources = [], notices = [], stopped }) {
+  function build({ seq, role, author, text, created_at, sources = [], notices = [], stopped }) {
     const mine = role === "visitor";
     const [thumbs, after] = role === "agent" && seq ? feedback(seq) : [];
     // The built-in engine ends a reply by naming its source.
@@ -105,7 +105,8 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
       h(
         mine ? "p.hidden" : "p.author",
         null,
-        h("b", null, t(role)),
+        h("b", { dir: "auto" }, author || t(role)),
+        author && h("span.tag", null, t(role)),
         role === "agent" && h("span.tag", null, t("automated")),
         created_at && time(created_at),
       ),
@@ -138,19 +139,21 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     };
     const anchor = list.querySelector(".message");
     const top = anchor?.offsetTop;
+    const automated = !state.with_person;
     const busy = turn || state.replying;
     const empty = !shown.length && !waiting.length;
     rows = new Map();
+    if (state.needs_person) write(handedOver, t(`person.${state.staff}`));
     write(earlier, t(chat.paging ? "loading" : "earlier"));
     fill(
       list,
       chat.more && last ? earlier : greeting,
       empty && suggestions,
       shown.map(place),
-      busy && !(turn?.deltas && turn.reply) && typing,
-      !busy && !waiting.length && last?.role === "visitor" && last.id && failed,
+      automated && busy && !(turn?.deltas && turn.reply) && typing,
+      automated && !busy && !waiting.length && last?.role === "visitor" && last.id && failed,
       waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
-      state.needs_person && last?.role !== "staff" && handedOver,
+      automated && state.needs_person && handedOver,
     );
     if (pinned) pin();
     else if (anchor?.isConnected) element.scrollTop += anchor.offsetTop - top;

@@ -1,0 +1,81 @@
+import secrets
+import threading
+from contextlib import closing
+
+import pytest
+
+from tests.support.browser import PATIENCE_MS, Widget, browser, host_site  # noqa: F401
+from tests.support.model_server import ModelServer, says
+
+_GENEROUS = {"messages_a_minute_per_address": 10_000, "new_visitors_an_hour_per_address": 10_000}
+
+
+@pytest.fixture(scope="session")
+def _widget_site(server):
+    site = server.create_site()
+    # A process's first reply loads the model's client, which no test should have to wait for.
+    with closing(ModelServer()) as model:
+        site.api.use_model(model)
+        site.api.say("Hello")
+    return site, site.api.get("/site").json()
+
+
+@pytest.fixture
+def shop(browser, _widget_site, host_site, model_server):  # noqa: F811
+    """One site serves every test, since making one starts a process. Its settings start afresh."""
+    site, defaults = _widget_site
+    site.api.configure(
+        origins=[host_site.origin],
+        appearance=defaults["appearance"],
+        limits=defaults["limits"] | _GENEROUS,
+    )
+    site.api.use_model(model_server)
+    return site
+
+
+@pytest.fixture
+def customer():
+    return f"customer-{secrets.token_hex(4)}"
+
+
+@pytest.fixture
+def visit(browser, server, shop, host_site):  # noqa: F811
+    """Loads the shop's page in a new browser, or in a new tab `beside` an earlier visit."""
+    contexts, errors = [], []
+
+    def load(*, beside=None, prepare=None, head="", headers=None, **options):
+        if not beside:
+            contexts.append(browser.new_context(**{"locale": "en-GB", **options}))
+        page = (beside.page.context if beside else contexts[-1]).new_page()
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: errors.append(error.stack))
+        if prepare:
+            prepare(page)
+        page.goto(host_site.embed(server.url, shop.id, head=head, headers=headers))
+        return Widget(page)
+
+    yield load
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def chat(visit):
+    return visit().open()
+
+
+@pytest.fixture
+def signed_in(visit, shop, customer):
+    widget = visit()
+    widget.identify(shop.identity(customer))
+    return widget.open()
+
+
+@pytest.fixture
+def held(model_server):
+    """The next reply stops after "The first half" until this is set."""
+    event = threading.Event()
+    model_server.will(says("The first half", event, " and the second."))
+    yield event
+    event.set()

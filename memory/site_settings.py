@@ -73,6 +73,8 @@ def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
         Draft202012Validator.check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"it isn't a JSON schema: {error.message}") from None
+    except RecursionError:
+        raise ValueError("the schema is nested too deeply") from None
     if schema.get("type") != "object":
         raise ValueError('the schema\'s "type" must be "object"')
     return schema

@@ -122,7 +122,7 @@ def _courtesies(intents: set[str]) -> list[str]:
             if "thanks" in intents and "refusal" not in intents
             else ["goodbye"]
         )
-    names = [name for name in ("greeting", "wellbeing") if name in intents]
+    names: list[str] = [name for name in ("greeting", "wellbeing") if name in intents]
     if "personal" in intents:
         names.append("statement")
     elif "remark" in intents and "thanks" not in intents:

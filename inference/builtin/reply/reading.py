@@ -112,5 +112,7 @@ def _intent(text: str, language: str) -> str:
         return "question"
     if rule("personal", language).search(text) or has("personal"):
         return "personal"
+    if rule("thanks", language).search(folded):
+        return "thanks"
     is_search = len(bare.split()) <= _LONGEST_SEARCH and not has("sentence")
     return "question" if is_search else "remark"

@@ -28,6 +28,7 @@ _STEPS = (
 )
 # A session's first messages say what the visitor came for, often in bare answers.
 _OPENING_MESSAGES = 32
+_LONGEST_ANSWER = 24
 # How many of the latest commitments count as details. An agent can make one every turn.
 _STANDING_COMMITMENTS = 3
 
@@ -83,7 +84,9 @@ def _ranks(summary: Summary) -> list[str]:
 
 def _is_to_the_point(kind: str, words: str, seq: int) -> bool:
     if kind == "mention" and seq > 1:
-        return not rule("aside", language_of(words)).search(words)
+        return count_tokens(words) <= _LONGEST_ANSWER or not rule(
+            "aside", language_of(words)
+        ).search(words)
     return kind == "request" or (seq == 1 and kind in ("mention", "chat"))
 
 

@@ -44,11 +44,13 @@ def kind_of(sentence: str, *, in_story: bool = False) -> str:
     words = _WORD.findall(rule("pleasantry", language).sub(" ", fold(sentence)))
     if _listed("light", language).issuperset(words):
         return "pleasantry"
-    specific = has("figure") or has("detail") or _has_name(sentence, language)
+    exact = has("figure") or _has_name(sentence, language)
+    specific = exact or has("detail")
     aside = in_story or has("aside")
-    matters = 2 * has("business") + has("errand") + has("request")
+    subject = 2 * has("business") + has("errand")
+    matters = subject + has("request")
     if matters > aside:
-        return "detail" if specific else "request"
+        return "detail" if exact or (specific and subject) else "request"
     if has("figure") and not aside:
         return "detail"
     terse = has("terse") and not aside

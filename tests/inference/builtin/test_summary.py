@@ -123,6 +123,13 @@ def test_the_agents_words_never_push_out_the_visitors_details(reply):
     assert [detail for detail in DETAILS if detail not in summary] == []
 
 
+def test_an_opening_request_outlasts_small_talk_that_sounds_like_it():
+    opening = ["something funny, maybe with ada okafor", "how's the weather in el palmar?"]
+    summary = after([*turns(opening), *written("chatty")(random.Random(2))])
+    assert "ada okafor" in summary
+    assert "el palmar" in summary
+
+
 @pytest.mark.parametrize("said", ["Hello!", "Do you wrap gifts?", "いい天気ですね"])
 def test_a_session_without_details_still_has_a_summary(said):
     assert said in after(turns([said] * 20))
@@ -165,6 +172,10 @@ def test_a_huge_paste_gets_one_small_entry():
     folded = fold(summary, lines(paste, start=17), 400)
     assert folded[:-1] == summary
     assert count_tokens(folded[-1].text) < 90
+
+
+def test_a_run_of_marks_is_cut_before_sentences_are_sought():
+    assert shorten("Help" + "!" * 199_000 + "now", 40) == "Help!!!now"
 
 
 def test_a_shortened_message_keeps_its_start_end_and_questions():

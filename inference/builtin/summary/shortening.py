@@ -1,6 +1,5 @@
 """Cutting one long text down to a number of tokens."""
 
-import re
 from collections.abc import Iterator
 
 from inference.builtin.summary.substance import rule
@@ -14,7 +13,6 @@ _LONGEST_PART = 240
 _SHORTEST_PART = 16
 # The gap mark before a part, and the spaces around it.
 _JOINT_TOKENS = 3
-_RUN_OF_STOPS = re.compile(r"([.!?]{3})[.!?]+")
 
 
 def shorten(text: str, limit: int) -> str:
@@ -24,11 +22,7 @@ def shorten(text: str, limit: int) -> str:
     # A part takes about a quarter of the limit at most, so that both ends fit.
     quarter = len(clip_to_tokens(text, limit // 4))
     size = max(_SHORTEST_PART, min(_LONGEST_PART, quarter))
-    parts = [
-        part
-        for sentence in sentences(_RUN_OF_STOPS.sub(r"\1", text))
-        for part in _parts(sentence, size)
-    ]
+    parts = [part for sentence in sentences(text) for part in _parts(sentence, size)]
     language, last = language_of(text), len(parts) - 1
     detail = rule("identifier", language), rule("standing", language)
 

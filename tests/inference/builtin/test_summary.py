@@ -174,10 +174,6 @@ def test_a_huge_paste_gets_one_small_entry():
     assert count_tokens(folded[-1].text) < 90
 
 
-def test_a_run_of_marks_is_cut_before_sentences_are_sought():
-    assert shorten("Help" + "!" * 199_000 + "now", 40) == "Help!!!now"
-
-
 def test_a_shortened_message_keeps_its_start_end_and_questions():
     filler = " ".join(f"Row {n} looked fine." for n in range(2000))
     text = f"My import fails. {filler} Is the file too big? {filler} Write back soon."

@@ -8,7 +8,7 @@ from uuid import UUID
 
 from django.db.models import Q, QuerySet
 from django.http import HttpRequest
-from ninja import Schema
+from ninja import Schema, Status
 from ninja.security import HttpBearer
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -18,6 +18,7 @@ from memory.errors import Problem
 from memory.models import Row, Site
 
 MAX_PAGE = 1000
+NO_CONTENT = Status(204, None)
 FILE_BODY = {
     "requestBody": {
         "required": True,
@@ -48,8 +49,9 @@ class Error(BaseModel):
     error: ErrorDetail
 
 
-def answers(success: Any, status: int = 200) -> dict[Any, Any]:
-    return {status: success, frozenset({400, 401, 404}): Error}
+def answers(success: Any) -> dict[Any, Any]:
+    """A route with nothing to give returns NO_CONTENT."""
+    return {200 if success else 204: success, frozenset({400, 401, 404}): Error}
 
 
 class Search(BaseModel):

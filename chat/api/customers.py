@@ -5,10 +5,10 @@ from typing import Any
 from uuid import UUID
 
 from django.http import StreamingHttpResponse
-from ninja import Query, Router
+from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from chat.api.common import FILE_BODY, ApiRequest, Id, Paging, answers
+from chat.api.common import FILE_BODY, NO_CONTENT, ApiRequest, Id, Paging, answers
 from chat.threads import pieces_in_thread
 from memory import audit
 from memory.archive.export import archive_filename, export_customer
@@ -76,9 +76,10 @@ def read_customer(request: ApiRequest, customer: Id, paging: Query[Paging]) -> C
     )
 
 
-@router.patch("/customers/{customer}", response=answers(None, 204), summary="Turn memory on or off")
-def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> None:
+@router.patch("/customers/{customer}", response=answers(None), summary="Turn memory on or off")
+def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> Status[None]:
     set_memory(customer_id=find_customer(request.auth.id, customer).id, on=body.memory_on)
+    return NO_CONTENT
 
 
 @router.delete(

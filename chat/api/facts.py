@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from uuid import UUID
 
-from ninja import Query, Router
+from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from chat.api.common import ApiRequest, Id, Paging, Search, answers
+from chat.api.common import NO_CONTENT, ApiRequest, Id, Paging, Search, answers
 from inference.conversation import KnownFact
 from inference.ranking.query import make_query
 from memory import audit
@@ -86,12 +86,13 @@ def correct(request: ApiRequest, customer: Id, fact: str, body: FactIn) -> FactO
 
 
 @router.delete(
-    "/customers/{customer}/facts/{fact}", response=answers(None, 204), summary="Forget a fact"
+    "/customers/{customer}/facts/{fact}", response=answers(None), summary="Forget a fact"
 )
-def forget(request: ApiRequest, customer: Id, fact: str) -> None:
+def forget(request: ApiRequest, customer: Id, fact: str) -> Status[None]:
     owner = find_customer(request.auth.id, customer)
     forget_fact(customer_id=owner.id, fact_id=fact)
     _audit(owner)
+    return NO_CONTENT
 
 
 def _audit(customer: Customer) -> None:

@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from ninja import Router
+from ninja import Router, Status
 from pydantic import BaseModel, Field, RootModel
 
-from chat.api.common import ApiRequest, answers
+from chat.api.common import NO_CONTENT, ApiRequest, answers
 from chat.api.keys import create_api_key, live_keys, revoke_api_key
 from memory import audit
 from memory.models import Site
@@ -88,10 +88,11 @@ def create_key(request: ApiRequest, body: KeyIn) -> NewKey:
     return NewKey(**vars(row), api_key=key)
 
 
-@router.delete("/site/keys/{key}", response=answers(None, 204), summary="Revoke an API key")
-def revoke_key(request: ApiRequest, key: UUID) -> None:
+@router.delete("/site/keys/{key}", response=answers(None), summary="Revoke an API key")
+def revoke_key(request: ApiRequest, key: UUID) -> Status[None]:
     revoke_api_key(request.auth, key)
     _audit(request, "api_keys")
+    return NO_CONTENT
 
 
 def _audit(request: ApiRequest, settings: str) -> None:

@@ -15,6 +15,18 @@ import pytest
 from tests.support.api import Api, eventually
 from tests.support.needs import ROOT
 
+_RUN_COMMANDS = """
+import io, json, os, sys, django
+from django.core.management import call_command
+os.environ["DJANGO_SETTINGS_MODULE"] = "tsuzuki.settings"
+os.makedirs(os.environ["TSUZUKI_DATA_DIR"], exist_ok=True)
+os.umask(0o077)
+django.setup()
+for line in sys.stdin:
+    call_command(*json.loads(line), stdout=(printed := io.StringIO()))
+    print(json.dumps(json.loads(printed.getvalue())), flush=True)
+"""
+
 
 @dataclass
 class ServedSite:
@@ -36,7 +48,7 @@ class Server:
         self.folder, self.data, self.program = folder, folder / "data", program
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TSUZUKI_")}
         self.environment = {**inherited, "TSUZUKI_DATA_DIR": str(self.data), **environment}
-        self.process, self.port = None, 0
+        self.process, self._warm, self.port = None, None, 0
 
     @property
     def url(self):
@@ -69,6 +81,9 @@ class Server:
         return self
 
     def stop(self, kill=False):
+        if self._warm:
+            self._warm.communicate()
+            self._warm = None
         if self.process and self.process.poll() is None:
             self.process.kill() if kill else self.process.terminate()
             self.process.wait(60)
@@ -91,14 +106,27 @@ class Server:
 
     def create_site(self, origins=(), name="Test shop", **settings):
         flags = [part for origin in origins for part in ("--origin", origin)]
-        made = self.json_of("create_site", name, *flags)
+        made = self._in_warm_process("create_site", name, *flags)
         api = Api(self.url, made["api_key"])
         if settings:
             api.configure(**settings)
         return ServedSite(made["site"], api, made["api_key"], made["identity_secret"])
 
     def create_admin(self, email="owner@example.com"):
-        return self.json_of("create_admin", email)
+        return self._in_warm_process("create_admin", email)
+
+    def _in_warm_process(self, *arguments):
+        """Starting Python and Django for each test's site would take most of the suite's time."""
+        self._warm = self._warm or subprocess.Popen(
+            [sys.executable, "-c", _RUN_COMMANDS],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**self.environment, "PYTHONPATH": str(ROOT)},
+            cwd=self.folder,
+        )
+        print(json.dumps(arguments), file=self._warm.stdin, flush=True)
+        return json.loads(self._warm.stdout.readline())
 
     def bytes_on_disk(self):
         return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())

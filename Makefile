@@ -1,0 +1,38 @@
+# `make run` and `make test` need only Python 3.11 or later.
+PYTHON ?= python3
+BIN := .venv/bin
+ARGS ?=
+
+.PHONY: run test check lock
+
+run: .venv/runtime
+	@$(BIN)/python manage.py serve --demo $(ARGS)
+
+test: .venv/development
+	$(BIN)/pytest $(ARGS)
+
+check: .venv/development
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	folder=$$(mktemp -d) && trap 'rm -r "$$folder"' EXIT && \
+		TSUZUKI_DATA_DIR=$$folder $(BIN)/python manage.py makemigrations --check --dry-run
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		--group dev pyproject.toml -o requirements.lock
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"Tsuzuki needs Python 3.11 or later. Name one: make PYTHON=python3.12 run")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/runtime: $(BIN)/uv pyproject.toml requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r pyproject.toml -c requirements.lock
+	@touch $@
+
+.venv/development: $(BIN)/uv requirements.lock
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -r requirements.lock
+	@touch $@

@@ -1,0 +1,32 @@
+import logging
+
+from tests.support.api import eventually
+from tsuzuki.celery import EmbeddedWorker
+from tsuzuki.logs import ContentFreeFormatter
+
+
+def test_the_worker_thread_keeps_up_and_stops_when_asked(api):
+    api.say("I live in Tromsø")
+    worker = EmbeddedWorker()
+    worker.start()
+    try:
+        eventually(lambda: "Tromsø" in api.customer()["profile"])
+    finally:
+        assert worker.stop(30)
+
+
+def test_an_exception_is_logged_by_class_and_place_without_its_text():
+    word = "helio" + "trope"
+    try:
+        int(word)
+    except ValueError as error:
+        failure = (ValueError, error, error.__traceback__)
+    record = logging.LogRecord("celery", logging.ERROR, "", 1, "Raised: %s", (failure[1],), failure)
+
+    assert word in logging.Formatter().format(record)
+    logged = ContentFreeFormatter().format(record)
+    assert ("ValueError" in logged, "test_worker.py" in logged, word in logged) == (
+        True,
+        True,
+        False,
+    )

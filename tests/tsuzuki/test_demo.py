@@ -32,7 +32,7 @@ def test_the_demo_does_the_main_job_and_leaves_no_plaintext(new_server):
     eventually(lambda: CANARY in visitor.ask("memory")["profile"])
 
     form = {
-        "username": email,
+        "email": email,
         "password": password,
         "csrfmiddlewaretoken": web.cookies["csrftoken"],
     }

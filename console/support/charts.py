@@ -6,7 +6,8 @@ from datetime import date
 
 from django_stubs_ext import StrOrPromise
 
-_GAP = 0.25
+_GAP = 0.3
+_TICKS = 5
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Chart:
     # The axis's highest value; 0 for an empty chart.
     top: float
     in_seconds: bool
+
+    @property
+    def ticks(self) -> list[tuple[date, float]]:
+        """The days that are named under the axis, with the middles of their bars."""
+        named = self.columns[:: -math.ceil(len(self.columns) / _TICKS)]
+        return [(column.day, column.x + self.width / 2) for column in named]
 
 
 def chart(

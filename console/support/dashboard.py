@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from console.access import access_site
-from console.support.charts import Series, chart
+from console.support.charts import Chart, Series, chart
 from memory.models import DailyUsage, Message, Session, Site
 
 _PERIODS = {"7": 7, "30": 30, "90": 90}
@@ -76,7 +76,7 @@ def _by_day(rows: QuerySet[Any], **aggregates: Any) -> _Daily:
     return {name: {row["day"]: float(row[name]) for row in found} for name in aggregates}
 
 
-def _charts(daily: _Daily, days: list[date]) -> list[Any]:
+def _charts(daily: _Daily, days: list[date]) -> list[Chart]:
     def average(role: str) -> list[Series]:
         replies, waited = daily[role], daily[f"{role}_ms"]
         seconds = {day: waited[day] / count / 1000 for day, count in replies.items() if count}

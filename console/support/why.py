@@ -15,14 +15,14 @@ from django.views.decorators.http import require_POST, require_safe
 from chat.replay import configured_models, replay
 from console.access import access_session
 from console.auditing import record
-from console.support.people import person_of
+from console.support.people import Person, person_of
 from console.support.prose import as_html
 from console.support.transcript import stretch_of
 from inference import request as requests
 from inference.tokens import count_tokens
 from memory import receipts
 from memory.errors import Problem
-from memory.models import Customer, Instructions
+from memory.models import Instructions
 from memory.transcripts import find_message
 
 _STEPS = {
@@ -56,8 +56,10 @@ class _Share:
 def why(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
     customer, session = access_session(request, session_id)
     person, reply = person_of(customer), find_message(session, seq)
-    inspection = receipts.inspect_reply(customer, reply)
-    receipt, rebuilt = inspection.receipt, inspection.request
+    inspection = person.read(receipts.inspect_reply, reply)
+    receipt = inspection.receipt if inspection else receipts.receipt_of(customer, reply)
+    assert receipt is not None
+    rebuilt = inspection.request if inspection else None
     record(request, "read", "receipt", session)
     instructions = Instructions.objects.filter(id=receipt["instructions"]).first()
     context = {
@@ -65,14 +67,14 @@ def why(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
         "session": session,
         "reply": reply,
         "turn": stretch_of(person, session, reply.reply_to or seq, seq).messages,
-        "status": inspection.status,
+        "status": inspection.status if inspection else "unreadable",
         "receipt": receipt,
         "seconds": {name: value / 1000 for name, value in receipt["milliseconds"].items()},
         "instructions": instructions,
         "steps": [_STEPS[step["step"]] % step for step in receipt["steps"]],
         "rebuilt": rebuilt,
         "models": list(configured_models(customer.site)),
-        **_references(customer, receipt),
+        **_references(person, receipt),
     }
     if rebuilt:
         form = requests.render(rebuilt)
@@ -101,22 +103,21 @@ def try_again(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
     return render(request, "console/support/replayed.html", context)
 
 
-def _references(customer: Customer, receipt: receipts.Receipt) -> dict[str, Any]:
-    """The passages and facts that still exist, each with whether a tool found it."""
-    passages = receipts.passages_by_id([*receipt["passages"], *receipt["found_passages"]])
-    facts = receipts.recalled_facts(customer, [*receipt["facts"], *receipt["found_facts"]])
+def _references(person: Person, receipt: receipts.Receipt) -> dict[str, Any]:
+    """The passages and facts that still exist, each with whether only a tool found it."""
+    references = [*receipt["facts"], *receipt["found_facts"]]
+    facts = person.read(receipts.recalled_facts, references) or {}
+    passage_ids = [*receipt["passages"], *receipt["found_passages"]]
+    passages = receipts.passages_by_id(passage_ids)
+    given = {*receipt["passages"], *(each["id"] for each in receipt["facts"])}
 
-    def listed(rows: dict[str, Any], given: list[str], found: list[str]) -> list[tuple[Any, bool]]:
-        ids = dict.fromkeys([*given, *found])
-        return [(rows[each], each not in given) for each in ids if each in rows]
+    def listed(rows: dict[str, Any], ids: list[str]) -> list[tuple[Any, bool]]:
+        return [(rows[each], each not in given) for each in dict.fromkeys(ids) if each in rows]
 
-    given, found = (
-        [each["id"] for each in references]
-        for references in (receipt["facts"], receipt["found_facts"])
-    )
     return {
-        "passages": listed(passages, receipt["passages"], receipt["found_passages"]),
-        "facts": listed(facts, given, found),
+        "passages": listed(passages, passage_ids),
+        "facts": listed(facts, [each["id"] for each in references]),
+        "had_facts": bool(references),
     }
 
 

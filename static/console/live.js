@@ -19,7 +19,9 @@ function carryOver(old, fresh) {
   };
   for (const [was, is] of pairs("details")) is.open = was.open;
   for (const [was, is] of pairs("input, textarea")) {
-    if (was.value !== was.defaultValue) is.value = was.value;
+    if (was.value === was.defaultValue) continue;
+    is.value = was.value;
+    is.setSelectionRange(was.selectionStart, was.selectionEnd);
   }
   const focusable = pairs("a, button, summary, input, textarea, [tabindex]");
   return focusable.find(([was]) => was === document.activeElement)?.[1];
@@ -28,42 +30,33 @@ function carryOver(old, fresh) {
 /** A "tail" region is sent only its latest children, and keeps the earlier ones that it has. */
 function update(region, incoming) {
   if (region.querySelector("[data-live-pause]")) return;
-  const present = new Map([...region.children].map((child) => [keyOf(child), child]));
-  let wanted = [...incoming.children];
-  let next = region.firstElementChild;
-  const overlap = wanted.findIndex((child) => present.has(keyOf(child)));
+  let [olds, news] = [[...region.children], [...incoming.children]];
+  const present = new Map(olds.map((child) => [keyOf(child), child]));
+  const overlap = news.findIndex((child) => present.has(keyOf(child)));
   if (region.dataset.live === "tail" && overlap >= 0) {
-    wanted = wanted.slice(overlap);
-    next = present.get(keyOf(wanted[0]));
+    news = news.slice(overlap);
+    olds = olds.slice(olds.indexOf(present.get(keyOf(news[0]))));
   }
-  let focused = region.contains(document.activeElement) ? document.activeElement : null;
-  const hadFocus = Boolean(focused);
-  const stale = new Set();
-  for (let child = next; child; child = child.nextElementSibling) stale.add(child);
 
-  for (const fresh of wanted) {
-    const html = fresh.outerHTML;
+  let focused = region.contains(document.activeElement) && document.activeElement;
+  const wanted = news.map((fresh) => {
     const old = present.get(keyOf(fresh));
-    const unchanged = stale.has(old) && written.get(old) === html;
-    while (next && next !== old && !wanted.some((each) => keyOf(each) === keyOf(next))) {
-      next = next.nextElementSibling;
-    }
-    if (old === next && next) next = next.nextElementSibling;
-    else if (unchanged) region.insertBefore(old, next);
-    if (unchanged) {
-      stale.delete(old);
-      continue;
-    }
+    present.delete(keyOf(fresh));
+    if (old && written.get(old) === fresh.outerHTML) return old;
+    written.set(fresh, fresh.outerHTML);
     if (old) focused = carryOver(old, fresh) ?? focused;
-    written.set(fresh, html);
-    region.insertBefore(fresh, next);
+    return fresh;
+  });
+  for (const old of olds) if (!wanted.includes(old)) old.remove();
+  let next = olds.find((old) => old.isConnected) ?? null;
+  for (const child of wanted) {
+    if (child === next) next = next.nextElementSibling;
+    else region.insertBefore(child, next);
   }
-  for (const child of stale) child.remove();
   htmx.process(region);
-  if (hadFocus && focused !== document.activeElement) {
-    if (!focused.isConnected) (focused = region).tabIndex = -1;
-    focused.focus({ preventScroll: true });
-  }
+
+  if (focused && !focused.isConnected) focused = Object.assign(region, { tabIndex: -1 });
+  if (focused) focused.focus({ preventScroll: true });
 }
 
 if (poller) {

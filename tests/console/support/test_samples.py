@@ -1,0 +1,24 @@
+from memory.erasure import erase_customer
+from memory.models import Customer, Message, Session
+from memory.receipts import inspect_reply
+from tests.support.console import words
+from tsuzuki.demo.shop import set_up_shop
+
+
+def test_the_demos_samples_are_marked_real_free_and_stay_erased(owner, url, settings, model_server):
+    settings.MODEL = settings.MEMORY_MODEL = "compatible:paid"
+    settings.MODEL_URL = model_server.url
+    site = set_up_shop(["https://shop.example"])
+    assert (model_server.received, settings.MODEL) == ([], "compatible:paid")
+
+    assert set(Customer.objects.values_list("is_sample", flat=True)) == {True}
+    replies = Message.objects.filter(role="agent")
+    assert {inspect_reply(reply.customer, reply).status for reply in replies} == {"verified"}
+    assert Session.objects.filter(cursor__gt=0).exists()
+    for view in ("waiting", "unanswered", "rated_down"):
+        assert "Sample" in words(owner.get(url("inbox", site), {"view": view}))
+
+    for customer in Customer.objects.all():
+        erase_customer(customer, by="a test")
+    set_up_shop(["https://shop.example"])
+    assert not Customer.objects.exists()

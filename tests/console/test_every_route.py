@@ -1,0 +1,218 @@
+"""Every route of the console, as each of the cast. A new route needs one line in `ROUTES`."""
+
+import re
+from contextlib import contextmanager
+
+import pytest
+from django.conf import settings
+from django.db import transaction
+from django.test import Client
+from django.urls import URLResolver, reverse
+
+from chat.models import ApiKey
+from console import urls
+from console.admin.links import Purpose, make_link
+from console.models import OneTimeLink, SavedReply
+from memory.models import Fact, KnowledgeSource, Passage, Session
+from memory.notes import add_note
+
+# Who is let in. A site's routes are a 404 to another site's admin.
+ANYONE = {"anonymous", "support", "admin", "outsider", "owner"}
+LOGGED_IN = ANYONE - {"anonymous"}
+SUPPORT = {"support", "admin", "owner"}
+ADMIN = {"admin", "owner"}
+OWNER = {"owner"}
+
+ROUTES = {
+    "language": ANYONE,
+    "home": LOGGED_IN,
+    "site": SUPPORT,
+    "inbox": SUPPORT,
+    "pulse": SUPPORT,
+    "customers": SUPPORT,
+    "dashboard": SUPPORT,
+    "saved_replies": SUPPORT,
+    "saved_reply": SUPPORT,
+    "delete_saved_reply": SUPPORT,
+    "customer": SUPPORT,
+    "block": SUPPORT,
+    "export": ADMIN,
+    "erase": ADMIN,
+    "clear_profile": ADMIN,
+    "add_fact": SUPPORT,
+    "correct_fact": SUPPORT,
+    "forget_fact": SUPPORT,
+    "session": SUPPORT,
+    "message": SUPPORT,
+    "earlier": SUPPORT,
+    "later": SUPPORT,
+    "why": SUPPORT,
+    "replay": SUPPORT,
+    "clear_summary": ADMIN,
+    "take_over": SUPPORT,
+    "reply": SUPPORT,
+    "typing": SUPPORT,
+    "hand_back": SUPPORT,
+    "assign": SUPPORT,
+    "resolve": SUPPORT,
+    "add_note": SUPPORT,
+    "delete_note": SUPPORT,
+    "login": ANYONE,
+    "logout": ANYONE,
+    "account": LOGGED_IN,
+    "forgot_password": ANYONE,
+    "reset": ANYONE,
+    "invitation": ANYONE,
+    "setup": ANYONE,
+    "master_key": set(),  # Only the login that has just used the setup link.
+    "new_site": OWNER,
+    "site_settings": ADMIN,
+    "remove_origin": ADMIN,
+    "appearance": ADMIN,
+    "handover": ADMIN,
+    "privacy": ADMIN,
+    "limits": ADMIN,
+    "site_ready": ADMIN,
+    "preview": ADMIN,
+    "instructions": ADMIN,
+    "restore_instructions": ADMIN,
+    "model": ADMIN,
+    "try_model": ADMIN,
+    "tools": ADMIN,
+    "new_tool": ADMIN,
+    "edit_tool": ADMIN,
+    "delete_tool": ADMIN,
+    "keys": ADMIN,
+    "revoke_key": ADMIN,
+    "show_secret": ADMIN,
+    "rotate_secret": ADMIN,
+    "staff": ADMIN,
+    "change_staff": ADMIN,
+    "withdraw_invitation": ADMIN,
+    "knowledge": ADMIN,
+    "knowledge_new": ADMIN,
+    "knowledge_upload": ADMIN,
+    "try_question": ADMIN,
+    "sources": ADMIN,
+    "source": ADMIN,
+    "read_again": ADMIN,
+    "delete_source": ADMIN,
+    "edit_passage": ADMIN,
+    "delete_passage": ADMIN,
+    "audit": ADMIN,
+}
+
+
+def routes(patterns=urls.urlpatterns, inherited=()):
+    """Each route's name, with the names of its parameters."""
+    for each in patterns:
+        parameters = (*inherited, *each.pattern.converters)
+        if isinstance(each, URLResolver):
+            yield from routes(each.url_patterns, parameters)
+        else:
+            yield each.name, parameters
+
+
+@pytest.fixture
+def arguments(api, site, admin, support):
+    """A value for each parameter that a route has, all of one site."""
+    api.teach("# Returns\nWithin 30 days.")
+    api.configure(tools=[{"name": "stock", "description": "Stock", "url": "https://shop.example"}])
+    api.say("I live in Ghent.")
+    api.settle()
+    session = Session.objects.get()
+    KnowledgeSource.objects.update(crawled=True)
+    make_link(Purpose.INVITATION, email="new@example.com", site=site, made_by=admin.member)
+    return {
+        "site_id": site.id,
+        "customer_id": session.customer_id,
+        "session_id": session.id,
+        "seq": 2,
+        "fact_id": Fact.objects.get().id,
+        "note_id": add_note(session_id=session.id, author="Sana", text="A note").id,
+        "reply_id": SavedReply.objects.create(site=site, title="Thanks", text="Thank you.").id,
+        "source_id": KnowledgeSource.objects.get().id,
+        "passage_id": Passage.objects.get().id,
+        "key_id": ApiKey.objects.get().id,
+        "member_id": support.member.id,
+        "link_id": OneTimeLink.objects.get().id,
+        "version": 1,
+        "name": "stock",
+        "kind": "identity",
+    }
+
+
+def path_of(name, parameters, arguments):
+    return reverse(f"console:{name}", kwargs={each: arguments[each] for each in parameters})
+
+
+@contextmanager
+def undone(client):
+    """So that a route which deletes, or logs out, leaves the next one its data."""
+    cookies = client.cookies.output(header="", sep=";", attrs=["none"])
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+    client.cookies.clear()
+    client.cookies.load(cookies)
+
+
+def answers(client, path):
+    """To each method that the route takes."""
+    for method in (client.get, client.post):
+        with undone(client):
+            response = method(path)
+        if response.status_code != 405:
+            yield response
+
+
+def outcome(response):
+    if response.status_code == 302 and response.url.startswith(f"{settings.LOGIN_URL}?next="):
+        return "sent to log in"
+    # An empty form may well be refused as a bad request, but only once its sender is let in.
+    return (
+        "let in" if response.status_code in (200, 204, 302, 400, 409, 410) else response.status_code
+    )
+
+
+def test_every_route_is_listed_here():
+    names = [name for name, _ in routes()]
+    assert set(names) == set(ROUTES)
+    assert len(names) == len(ROUTES)
+
+
+@pytest.mark.parametrize("who", sorted(ANYONE))
+def test_each_route_lets_in_only_its_roles_and_sends_strict_headers(who, arguments, request):
+    client, found, expected = request.getfixturevalue(who), {}, {}
+    for name, parameters in routes():
+        responses = list(answers(client, path_of(name, parameters, arguments)))
+        found[name] = {outcome(response) for response in responses}
+        hidden = who == "outsider" and parameters
+        refusal = "sent to log in" if who == "anonymous" else 404 if hidden else 403
+        expected[name] = {"let in" if who in ROUTES[name] else refusal}
+        for response in responses:
+            assert response["Cache-Control"] == "no-store", name
+            policy = response["Content-Security-Policy"]
+            assert re.search("default-src '(self|none)'", policy), name
+            assert "unsafe" not in policy, name
+            if not response.streaming and "<html" in response.text:
+                assert response.text.count("<h1") == 1, name
+                assert not re.search(r"<style|<script>|\s(style|on[a-z]+)=\"", response.text), name
+    assert found == expected
+
+
+def test_another_sites_rows_cannot_be_reached_through_ones_own_site(
+    arguments, outsider, other_site
+):
+    for name, parameters in routes():
+        if "site_id" in parameters and sum(each.endswith("_id") for each in parameters) > 1:
+            path = path_of(name, parameters, arguments | {"site_id": other_site.id})
+            assert {each.status_code for each in answers(outsider, path)} == {404}, name
+
+
+def test_no_route_takes_a_post_without_its_csrf_token(arguments, owner):
+    client = Client(enforce_csrf_checks=True, headers={"host": "localhost"})
+    client.cookies = owner.cookies
+    for name, parameters in routes():
+        response = client.post(path_of(name, parameters, arguments))
+        assert (response.status_code, "The form has expired" in response.text) == (403, True), name

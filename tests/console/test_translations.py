@@ -1,0 +1,44 @@
+"""After changing a text: `django-admin makemessages -l ja`, translate it, and `compilemessages`."""
+
+import gettext
+import io
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from tests.support import needs
+
+CATALOGUES = sorted((needs.ROOT / "console").rglob("django.po"))
+
+
+def run(program, *arguments, **options):
+    path = needs.program(program, install="apt-get install gettext")
+    done = subprocess.run([path, *arguments], capture_output=True, **options)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
+def test_every_text_of_the_console_is_translated(tmp_path):
+    needs.program("xgettext", install="apt-get install gettext")
+    left_out = shutil.ignore_patterns("locale", "__pycache__", "demo", "archive")
+    for folder in ("console", "templates"):
+        shutil.copytree(needs.ROOT / folder, tmp_path / folder, ignore=left_out)
+    (tmp_path / "locale").mkdir()
+    extract = "from django.core.management import execute_from_command_line as main; main()"
+    without_settings = f"import os; os.environ.pop('DJANGO_SETTINGS_MODULE', None); {extract}"
+    command = [sys.executable, "-I", "-c", without_settings, "makemessages", "-l", "ja"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    texts = tmp_path / "locale/ja/LC_MESSAGES/django.po"
+    assert 'msgid "Inbox"' in texts.read_text()
+    run("msgcmp", "-", texts, input=run("msgcat", "--use-first", *CATALOGUES))
+
+
+@pytest.mark.parametrize("source", CATALOGUES, ids=lambda path: path.parents[3].name)
+def test_the_compiled_catalogue_is_current(source):
+    def entries(compiled):
+        return gettext.GNUTranslations(io.BytesIO(compiled))._catalog
+
+    fresh = run("msgfmt", "--check-format", "-o", "-", source)
+    assert entries(source.with_suffix(".mo").read_bytes()) == entries(fresh)

@@ -23,7 +23,7 @@ _REASONS = (
     gettext_noop('the schema\'s "type" must be "object"'),
     gettext_noop("The model's URL must look like http://HOST:PORT/PATH or https://HOST."),
     gettext_noop("The model's URL can't hold a password, ? or #. Give a key on its own."),
-    gettext_noop("The model's API key holds a line break or a character outside ASCII."),
+    gettext_noop("the schema is nested too deeply"),
 )
 _GROUPS = ("appearance", "limits", "handover")
 

@@ -72,7 +72,7 @@ def sources(request: HttpRequest, site_id: UUID) -> HttpResponse:
 @require_POST
 def try_question(request: HttpRequest, site_id: UUID) -> HttpResponse:
     site = access_site(request, site_id, admin=True)
-    context: dict[str, Any] = {"site": site}
+    context: dict[str, Any] = {"site": site, "near_misses": []}
     try:
         question = checked_text(request.POST.get("question", ""), limit=MAX_QUESTION_CHARACTERS)
         context["reply"] = reply = rehearse(site, question)

@@ -41,7 +41,10 @@ class _ModelForm(SettingsForm):
     model_url = AddressField(
         label=_("Base URL"), required=False, help_text=_("Empty for the provider’s usual one.")
     )
-    model_key = forms.CharField(
+    model_key = forms.RegexField(
+        r"^[ -~]*\Z",
+        strip=True,
+        error_messages={"invalid": _("A key holds only ASCII letters, digits and signs.")},
         label=_("API key"),
         max_length=2000,
         required=False,
@@ -88,10 +91,8 @@ class _ModelForm(SettingsForm):
         reason = invalid.reasons.get("model", "")
         if "needs an API key" in reason:
             self.add_error("model_key", _("This provider needs an API key."))
-        elif (
-            field := "model_key" if "API key" in reason else "model_url" if "URL" in reason else ""
-        ):
-            super().show(InvalidSettings({field: reason}))
+        elif "URL" in reason:
+            super().show(InvalidSettings({"model_url": reason}))
         else:
             super().show(invalid)
 

@@ -91,7 +91,9 @@ export function createChat(widget, view) {
   }
 
   function fail(error) {
-    chat.error = error;
+    // The transcript shows a failed reply, with its retry.
+    if (error.code === "reply_failed") view.announce(widget.t("no_reply"));
+    else chat.error = error;
     clearTimeout(errorTimer);
     if (error.retry_after) errorTimer = setTimeout(dismiss, error.retry_after * 1000);
     emit("error", { code: error.code });

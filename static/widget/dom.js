@@ -17,12 +17,14 @@ const ICONS = {
 export function h(name, attributes, ...children) {
   const [tag, ...classes] = name.split(".");
   const element = document.createElement(tag);
+  // Children first: under dir="auto", each new one makes the browser look through them all.
+  for (const child of children.flat()) if (child) element.append(child);
   if (classes.length) element.classList.add(...classes);
   for (const [key, value] of Object.entries(attributes ?? {})) {
     if (key.startsWith("on")) element[key] = value;
     else if (value) element.setAttribute(key, value);
   }
-  for (const child of children.flat()) if (child) element.append(child);
+
   return element;
 }
 

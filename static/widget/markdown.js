@@ -105,7 +105,7 @@ export function markdown(text, depth = 0) {
       ]);
       // A list takes its direction from its text, which skips children that have their own.
       inner[0]?.removeAttribute("dir");
-      if (blocks.at(-1)?.localName !== tag) blocks.push(h(tag, { ...AUTO, start: item[2] }));
+      if (blocks.at(-1)?.localName !== tag) blocks.push(h(tag, { start: item[2] }));
       blocks.at(-1).append(h("li", null, inner));
     } else if (isTable()) {
       const [head, , ...body] = take((next) => next.includes("|"));
@@ -125,5 +125,7 @@ export function markdown(text, depth = 0) {
       blocks.push(h("p", AUTO, inline(take(plain).join("\n"))));
     }
   }
+  // Set last, or the browser would work out a list's direction again for each item.
+  for (const block of blocks) if (/^[ou]l$/.test(block.localName)) block.dir = "auto";
   return blocks;
 }

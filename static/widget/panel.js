@@ -185,6 +185,7 @@ export function createPanel(widget, root) {
   }
 
   function show() {
+    const typing = input.matches(":focus");
     dialog.close();
     if (!widget.open || signal.aborted) return;
     if (phone.matches) dialog.showModal();
@@ -194,7 +195,8 @@ export function createPanel(widget, root) {
     paint();
     transcript.pin();
     render();
-    focus();
+    if (typing) input.focus();
+    else focus();
   }
 
   // Safari ends the composition before its Enter arrives, but marks it 229.

@@ -169,6 +169,35 @@ def test_a_staff_reply_is_counted_unread_and_looks_different(signed_in, shop, cu
     expect(signed_in.root.locator(".badge")).to_have_count(0)
 
 
+def test_no_agent_reply_lands_after_a_person_took_over(visit, server, browser, held):
+    frames, admin = [], server.create_admin("widget-staff@example.com")
+
+    def listen(page):
+        page.on("websocket", lambda socket: socket.on("framereceived", lambda f: frames.append(f)))
+
+    with browser.new_context(base_url=server.url) as staff:
+        console = staff.new_page()
+        console.goto("/console/login/")
+        console.get_by_label("Email").fill(admin["email"])
+        console.get_by_label("Password").fill(admin["password"])
+        console.get_by_role("button", name="Log in").click()
+        console.wait_for_url(lambda url: "login" not in url)
+        csrf = next(cookie["value"] for cookie in staff.cookies() if "csrf" in cookie["name"])
+
+        chat = visit(prepare=listen).open()
+        chat.send("My order is late")
+        expect(chat.streaming).to_be_visible()
+        session = next(filter(None, (json.loads(frame).get("session") for frame in frames)))
+        form = {"text": "I'll look into it.", "csrfmiddlewaretoken": csrf}
+        assert staff.request.post(f"/console/sessions/{session}/reply/", form=form).ok
+    expect(chat.panel).to_contain_text("You're talking to a person")
+    held.set()
+    chat.send("Thank you")
+    expect(chat.stored).to_have_count(3)
+    assert [role for role, _ in chat.messages()] == ["visitor", "staff", "visitor"]
+    expect(chat.root.locator(".typing, .failed")).to_have_count(0)
+
+
 def test_scrolling_up_loads_earlier_messages_and_keeps_the_place(signed_in, shop, customer):
     signed_in.say("Hello")
     add_messages(shop, customer, [("staff", f"Note {number}") for number in range(78)])

@@ -44,7 +44,7 @@ def test_markdown_becomes_the_right_elements(render):
 
 
 def test_unclosed_and_deeply_nested_markup_keeps_its_text(render):
-    pieces = ["**a ", "[", "[a](", "> ", "- ", "`", "_a ", "|", "http://", " "]
+    pieces = ["**a ", "[", "[a](", "> ", "- ", "- a\n", "`a` ", "_a ", "|", "http://", " "]
     for html in render([piece * (200_000 // len(piece)) + " end" for piece in pieces]):
         assert "end</p>" in html
 

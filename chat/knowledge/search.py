@@ -11,6 +11,8 @@ from memory.engines import embedder
 from memory.models import Passage, Site
 from memory.receipts import for_request, passages_by_id
 
+_PATIENCE_SECONDS = 0.5
+
 _indexes: dict[UUID, tuple[int, PassageIndex]] = {}
 _building: dict[UUID, threading.Lock] = defaultdict(threading.Lock)
 
@@ -18,16 +20,32 @@ _building: dict[UUID, threading.Lock] = defaultdict(threading.Lock)
 def search_knowledge(
     site: Site, query: Query, limit: int, *, floor: bool
 ) -> list[requests.Passage]:
-    ids = [hit.id for hit in index_of(site).search(query, limit) if hit.relevant or not floor]
+    hits = index_of(site, patient=False).search(query, limit)
+    ids = [hit.id for hit in hits if hit.relevant or not floor]
     rows = passages_by_id(ids)
     return [for_request(rows[passage_id]) for passage_id in ids]
 
 
-def index_of(site: Site) -> PassageIndex:
-    with _building[site.id]:
-        if site.id not in _indexes or _indexes[site.id][0] < site.knowledge_version:
-            _indexes[site.id] = site.knowledge_version, _build(site)
-        return _indexes[site.id][1]
+def index_of(site: Site, *, patient: bool = True) -> PassageIndex:
+    """A large index takes seconds to build. Meanwhile the impatient get the one before it."""
+    wait = -1 if patient or site.id not in _indexes else _PATIENCE_SECONDS
+    if _is_stale(site) and _building[site.id].acquire(timeout=wait):
+        try:
+            if _is_stale(site):
+                _indexes[site.id] = site.knowledge_version, _build(site)
+        finally:
+            _building[site.id].release()
+    return _indexes[site.id][1]
+
+
+def refresh_indexes() -> None:
+    """Rebuild those that this process uses, before a visitor's turn has to."""
+    for site in Site.objects.filter(id__in=list(_indexes)):
+        index_of(site, patient=False)
+
+
+def _is_stale(site: Site) -> bool:
+    return site.id not in _indexes or _indexes[site.id][0] < site.knowledge_version
 
 
 def _build(site: Site) -> PassageIndex:

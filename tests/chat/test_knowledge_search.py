@@ -1,0 +1,30 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from chat.knowledge import search
+from chat.knowledge.store import import_file
+from chat.tasks import sweep_chat
+from tests.support.api import ok
+
+
+def best(api):
+    return ok(api.post("/knowledge/search", json={"query": "returns"}))["passages"][0]["text"]
+
+
+def test_the_old_index_answers_while_the_new_one_is_built(api, monkeypatch):
+    api.teach("# Returns\nWithin 30 days.")
+    import_file(site_id=api.site.id, filename="help.md", data=b"# Returns\nWithin 60 days.")
+    begun, may_end, build = threading.Event(), threading.Event(), search._build
+
+    def held_build(site):
+        begun.set()
+        may_end.wait(30)
+        return build(site)
+
+    monkeypatch.setattr(search, "_build", held_build)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(sweep_chat)
+        assert begun.wait(30)
+        assert best(api) == "Within 30 days."
+        may_end.set()
+    assert best(api) == "Within 60 days."

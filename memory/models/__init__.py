@@ -3,6 +3,7 @@
 from memory.models.customers import Customer, CustomerRow, ProfileRevision
 from memory.models.facts import Fact, FactSource, IndexBlock
 from memory.models.knowledge import KnowledgeSource, Passage
+from memory.models.search import SearchBlock
 from memory.models.sites import (
     AuditEntry,
     DailyUsage,
@@ -32,6 +33,7 @@ __all__ = [
     "Passage",
     "ProfileRevision",
     "Row",
+    "SearchBlock",
     "Session",
     "Site",
     "SummaryRevision",

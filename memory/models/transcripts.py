@@ -29,6 +29,8 @@ class Session(CustomerRow):
     derived_seq = models.PositiveIntegerField(default=0)
     summary_id = models.UUIDField(null=True)
     upkeep_due_at = models.DateTimeField(null=True, db_index=True)
+    # The last seq that the search index has dealt with.
+    indexed_seq = models.PositiveIntegerField(default=0)
 
     # What the inbox sorts and filters by. Resolving a session clears the first three.
     needs_person_since = models.DateTimeField(null=True)
@@ -54,6 +56,11 @@ class Session(CustomerRow):
         indexes = [
             models.Index("site", "updated_at", name="sessions_by_update"),
             models.Index("site", "needs_person_since", name="sessions_by_wait"),
+            models.Index(
+                "updated_at",
+                condition=models.Q(indexed_seq__lt=models.F("last_seq")),
+                name="sessions_to_index",
+            ),
         ]
 
     @property

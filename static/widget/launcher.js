@@ -105,14 +105,15 @@ export async function launch(widget) {
     },
   });
 
-  while (!widget.config) {
+  for (;;) {
     try {
-      const [response] = await Promise.all([
-        get(`config${widget.query}`),
+      [widget.config] = await Promise.all([
+        // The console's preview brings its own.
+        widget.config ?? get(`config${widget.query}`).then((response) => response.json()),
         style("launcher.css"),
         translate(),
       ]);
-      widget.config = await response.json();
+      break;
     } catch (error) {
       console.warn(`Tsuzuki can't load on ${location.origin}.`, error);
       emit("error", { code: "unavailable" });

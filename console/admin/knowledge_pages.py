@@ -22,6 +22,7 @@ from console.admin.configuring import record_change
 from console.admin.forms import Form, TextField, posted
 from console.admin.rehearsal import MAX_QUESTION_CHARACTERS, rehearse
 from console.admin.settings_forms import AddressField
+from console.support.prose import as_html
 from inference.ranking.query import make_query
 from memory import audit
 from memory.checks import checked_text, is_blank
@@ -76,6 +77,7 @@ def try_question(request: HttpRequest, site_id: UUID) -> HttpResponse:
     try:
         question = checked_text(request.POST.get("question", ""), limit=MAX_QUESTION_CHARACTERS)
         context["reply"] = reply = rehearse(site, question)
+        context["answer"] = as_html(reply.text)
         if not reply.passages:
             query = make_query(question, embedder())
             context["near_misses"] = search_knowledge(site, query, _NEAR_MISSES, floor=False)

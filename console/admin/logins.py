@@ -27,7 +27,7 @@ from console.admin import team
 from console.admin.configuring import record_change
 from console.admin.forms import EmailField, Form, posted
 from console.admin.links import DeadLink, Purpose, find_link, live_links, make_link
-from console.models import OneTimeLink, StaffMember
+from console.models import Membership, OneTimeLink, StaffMember
 
 _BACKEND = "django.contrib.auth.backends.ModelBackend"
 _RESET_MAIL_EVERY = timedelta(minutes=5)
@@ -177,7 +177,7 @@ def reset(request: HttpRequest, link: OneTimeLink, data: Any) -> HttpResponse:
 @opened_by_link(Purpose.INVITATION)
 def invitation(request: HttpRequest, link: OneTimeLink, data: Any) -> HttpResponse:
     member = accounts.account_for(link.email)
-    known = member.is_active
+    known = member.is_active or Membership.objects.filter(member=member.id).exists()
     form = _KnownPasswordForm(data) if known else _JoinForm(data, member)
     if form.is_valid() and (not known or _authenticate(request, form, member.email)):
         member.name = form.cleaned_data.get("name", member.name)

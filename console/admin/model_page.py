@@ -1,6 +1,5 @@
 """Which model answers for a site, its sealed key, and its daily token cap."""
 
-import time
 from typing import Any, cast
 from uuid import UUID
 
@@ -118,9 +117,7 @@ def try_model(request: HttpRequest, site_id: UUID) -> HttpResponse:
             with transaction.atomic():
                 choice = engines.reply_model(update_site(site.id, form.changes()))
                 transaction.set_rollback(True)
-            started = time.monotonic()
             context["reply"] = rehearse(site, gettext("Hello!"), model=choice)
-            context["seconds"] = f"{time.monotonic() - started:.1f}"
     except InvalidSettings as invalid:
         form.show(invalid)
     except Problem as problem:

@@ -10,7 +10,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
-from django.views.decorators.http import require_safe
+from django.views.decorators.http import require_POST, require_safe
 
 from console import accounts
 from console.access import access_site, member_of
@@ -20,14 +20,13 @@ from console.admin.links import DeadLink, Purpose
 from console.admin.logins import FirstAdminForm, enter, opened_by_link
 from console.admin.rehearsal import MAX_QUESTION_CHARACTERS, rehearse
 from console.admin.settings_forms import AddressField
-from console.admin.site_pages import embedding_of
+from console.admin.site_pages import widget_context
 from console.models import OneTimeLink
 from inference.conversation import Line
 from memory.checks import checked_text
 from memory.errors import Problem
 from memory.keys.master import master_keys
 from memory.models import Site
-from memory.site_settings import Appearance
 from memory.sites import create_site
 
 # In the login's own store: how far its first run has got.
@@ -101,15 +100,13 @@ def new_site(request: HttpRequest) -> HttpResponse:
 def site_ready(request: HttpRequest, site_id: UUID) -> HttpResponse:
     site = access_site(request, site_id, admin=True)
     step = request.session.pop(_STEP, None) and _SNIPPET
-    return render(request, "console/admin/site_ready.html", embedding_of(site) | {"step": step})
+    return render(request, "console/admin/site_ready.html", widget_context(site) | {"step": step})
 
 
+@require_POST
 def preview(request: HttpRequest, site_id: UUID) -> HttpResponse:
-    """The widget's configuration; or a reply to the transcript, of visitor and agent by turns."""
+    """The preview keeps its own transcript, and sends it all: visitor and agent by turns."""
     site = access_site(request, site_id, admin=True)
-    if request.method != "POST":
-        appearance = Appearance(**site.appearance).model_dump()
-        return JsonResponse(appearance | {"max_characters": MAX_QUESTION_CHARACTERS})
     texts = request.POST.getlist("text")
     if len(texts) % 2 == 0:
         raise BadRequest

@@ -14,10 +14,11 @@ from django.views.decorators.http import require_POST
 from chat.models import RefusedOrigin
 from console.access import access_site, member_of
 from console.admin.configuring import SettingsForm, configure
+from console.admin.rehearsal import MAX_QUESTION_CHARACTERS
 from console.admin.settings_forms import AddressField, InstructionsForm, NameForm
 from memory import engines
 from memory.models import Instructions, Site
-from memory.site_settings import normal_origin
+from memory.site_settings import Appearance, normal_origin
 
 _VERSIONS_A_PAGE = 10
 
@@ -33,9 +34,16 @@ class _OriginForm(SettingsForm):
         return "origin"
 
 
-def embedding_of(site: Site) -> dict[str, Any]:
+def widget_context(site: Site) -> dict[str, Any]:
+    """What the snippet and the preview need."""
     script = f'<script src="{settings.BASE_URL}/widget.js" data-site="{site.id}" async></script>'
-    return {"site": site, "snippet": script, "is_public": bool(settings.PUBLIC_URL)}
+    appearance = Appearance(**site.appearance).model_dump()
+    return {
+        "site": site,
+        "snippet": script,
+        "is_public": bool(settings.PUBLIC_URL),
+        "appearance": appearance | {"max_characters": MAX_QUESTION_CHARACTERS},
+    }
 
 
 def general(request: HttpRequest, site_id: UUID) -> HttpResponse:
@@ -51,7 +59,7 @@ def general(request: HttpRequest, site_id: UUID) -> HttpResponse:
         "origin_form": origin_form,
         "refused": refused.order_by("-last_seen_at"),
     }
-    return render(request, "console/admin/general.html", embedding_of(site) | context)
+    return render(request, "console/admin/general.html", widget_context(site) | context)
 
 
 @require_POST
@@ -73,7 +81,7 @@ def plain_form(
     if form.saved():
         return redirect(request.path)
     context = {"form": form, "can_send_mail": settings.CAN_SEND_MAIL}
-    return render(request, f"console/admin/{page}.html", embedding_of(site) | context)
+    return render(request, f"console/admin/{page}.html", widget_context(site) | context)
 
 
 def instructions(request: HttpRequest, site_id: UUID) -> HttpResponse:

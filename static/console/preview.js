@@ -5,6 +5,7 @@ const ADDRESS = "preview:";
 const stage = document.getElementById("stage");
 const trouble = document.getElementById("preview-trouble");
 const form = document.getElementById("appearance-form");
+const saved = JSON.parse(document.getElementById("appearance").textContent);
 // At this size the open panel would cover the whole page.
 const phone = matchMedia("(max-width: 480px), (max-height: 480px)");
 const fitted = new CSSStyleSheet();
@@ -86,23 +87,17 @@ let locale = document.documentElement.lang;
 async function show() {
   const [previous, stored] = [life, {}];
   const { signal } = (life = new AbortController());
-  let config;
+  const config = { ...saved, ...unsaved() };
+  config.title ||= stage.dataset.name;
   const launcher = await launch({
-    url: (path) => (path === "config" ? stage.dataset.url : `/widget/${path}`),
-    query: "",
+    url: (path) => `/widget/${path}`,
+    config,
     socketUrl: ADDRESS,
     signal,
     locale,
     emit() {},
     forget() {},
     store: (changes) => Object.assign(stored, changes),
-    get config() {
-      return config;
-    },
-    set config(saved) {
-      config = { ...saved, ...unsaved() };
-      config.title ||= stage.dataset.name;
-    },
   });
   previous?.abort();
   if (signal.aborted) return;

@@ -12,6 +12,9 @@ from memory.errors import Problem
 
 _Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
 
+# The ids of the elements that poll.
+_POLLERS = ("live", "pulse")
+
 logger = logging.getLogger("tsuzuki.requests")
 
 
@@ -34,7 +37,10 @@ def log_and_check_host(get_response: _Handler) -> _Handler:
             response["Allow"] = allowed
         route = f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
         milliseconds = (time.monotonic() - started) * 1000
-        logger.info("%s %s %d %.0f ms", request.method, route, response.status_code, milliseconds)
+        # An open console asks every second or two, which would bury all else in the log.
+        if response.status_code >= 400 or request.headers.get("HX-Trigger") not in _POLLERS:
+            status = response.status_code
+            logger.info("%s %s %d %.0f ms", request.method, route, status, milliseconds)
         return response
 
     return handle

@@ -1,5 +1,6 @@
 """CPU time to serve the console's pages: `python -m benchmarks.console_pages [SESSIONS]`."""
 
+import logging
 import sys
 from uuid import uuid4
 
@@ -32,6 +33,7 @@ def main(sessions: int) -> None:
                 save_session(session)
             return session
 
+        logging.disable(logging.INFO)
         short, long = session_of(50), session_of(10_000)
         # Only their columns in the clear matter to the inbox's filters and counts.
         same = {"site": site, "customer_id": short.customer_id, "name": short.name}

@@ -5,8 +5,7 @@ import zipfile
 
 from playwright.sync_api import expect
 
-from tests.support.browser import Widget, browser, host_site  # noqa: F401
-from tests.support.console import console_owner, open_console  # noqa: F401
+from tests.support.browser import Widget
 
 HELP = """
 # Returns
@@ -19,10 +18,7 @@ LATER = ["Thanks!", "My order number is 55120.", "When do you adjust brakes?", "
 
 
 def test_a_visitor_is_remembered_and_staff_read_export_and_erase_it(
-    browser,  # noqa: F811
-    host_site,  # noqa: F811
-    open_console,  # noqa: F811
-    server,
+    browser, host_site, open_console, server
 ):
     site = server.create_site([host_site.origin])
     site.api.teach(HELP)

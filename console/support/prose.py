@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from django.utils.safestring import SafeString, mark_safe
+from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 from markdown_it.rules_inline import StateInline
 
@@ -20,7 +20,7 @@ class _Parser(MarkdownIt):
 
 
 def as_html(markdown: str) -> SafeString:
-    return mark_safe(_parser.render(markdown))
+    return SafeString(_parser.render(markdown))
 
 
 def _strong(state: StateInline, silent: bool) -> bool:

@@ -3,6 +3,12 @@
 const zone = encodeURIComponent(Intl.DateTimeFormat().resolvedOptions().timeZone);
 document.cookie = `tsuzuki_time_zone=${zone}; path=/console/; max-age=31536000; samesite=lax`;
 
+// On a narrow screen, the navigation and the tabs scroll sideways.
+for (const current of document.querySelectorAll("nav > [aria-current]")) {
+  const [link, nav] = [current, current.parentElement].map((each) => each.getBoundingClientRect());
+  if (link.right > nav.right) current.parentElement.scrollLeft = link.left - nav.left - nav.width / 3;
+}
+
 // A form, or one of its buttons, can ask first: data-confirm="Delete it?"
 document.addEventListener("submit", (event) => {
   const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;

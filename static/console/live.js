@@ -9,22 +9,18 @@ const poller = document.getElementById("live");
 /** @param {Element} child */
 const keyOf = (child) => child.id || (written.get(child) ?? child.outerHTML);
 
-/** Carries what the reader did in an element over to the one that replaces it. */
+/** Carries what the reader did in an element over to its replacement, and returns what to focus. */
 function carryOver(old, fresh) {
-  const within = (element, selector) =>
-    [element, ...element.querySelectorAll("*")].filter((each) => each.matches(selector));
-  const pairs = (selector) => {
-    const successors = within(fresh, selector);
-    return within(old, selector).map((each, at) => [each, successors[at]]).filter(([, next]) => next);
-  };
-  for (const [was, is] of pairs("details")) is.open = was.open;
-  for (const [was, is] of pairs("input, textarea")) {
-    if (was.value === was.defaultValue) continue;
-    is.value = was.value;
-    is.setSelectionRange(was.selectionStart, was.selectionEnd);
+  const all = (root, tag) => [root, ...root.querySelectorAll(tag)].filter((it) => it.matches(tag));
+  const twinOf = (was) => all(fresh, was.localName)[all(old, was.localName).indexOf(was)];
+  for (const details of all(old, "details[open]")) twinOf(details)?.setAttribute("open", "");
+  for (const field of all(old, "input, textarea")) {
+    const twin = twinOf(field);
+    if (!twin || field.value === field.defaultValue) continue;
+    twin.value = field.value;
+    twin.setSelectionRange(field.selectionStart, field.selectionEnd);
   }
-  const focusable = pairs("a, button, summary, input, textarea, [tabindex]");
-  return focusable.find(([was]) => was === document.activeElement)?.[1];
+  return old.contains(document.activeElement) ? twinOf(document.activeElement) : null;
 }
 
 /** A "tail" region is sent only its latest children, and keeps the earlier ones that it has. */

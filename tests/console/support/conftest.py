@@ -3,8 +3,6 @@ from django.urls import reverse
 
 from memory.customers import find_customer
 from memory.transcripts import find_session
-from tests.support.browser import browser, host_site  # noqa: F401
-from tests.support.console import console_owner, open_console  # noqa: F401
 
 
 @pytest.fixture

@@ -124,7 +124,8 @@ def test_a_live_session_keeps_its_readers_focus_scroll_and_half_typed_text(
 def test_a_link_opens_at_its_message_and_an_erased_session_leaves_the_screen(
     shop, name, open_console
 ):
-    shop.api.import_messages([("user", f"Line {at + 1}") for at in range(90)], name)
+    shop.api.import_messages([("user", f"Line {at + 1}") for at in range(88)], name)
+    shop.api.say("Hello", name)
     staff = open_session(open_console(shop.id), name)
     staff.goto(f"{staff.url}messages/20/")
     polled(staff)

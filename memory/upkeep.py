@@ -4,8 +4,7 @@ Each step reads, works without a lock, and commits only if what it read still st
 safe to run twice, and loses to whoever changed the session or the facts meanwhile.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import logging
 from datetime import timedelta
 from uuid import UUID
 
@@ -15,14 +14,15 @@ from django.utils import timezone
 
 from inference.conversation import KnownFact, Line
 from inference.engine import Backlog, Engine, Remembered
-from inference.engines import ModelChoice, engine_for
+from inference.engines import ModelChoice, check_choice, engine_for
 from inference.ranking.query import make_query
 from inference.sensitive import without_secrets
 from memory import engines, events
+from memory.claims import claiming, unclaimed
 from memory.customers import living_customers, load_customer, note_recipients, writing
 from memory.facts.ledger import Ledger, Origin
 from memory.facts.reading import prominent_facts
-from memory.models import Customer, IndexBlock, Message, Session
+from memory.models import Customer, IndexBlock, Message, Session, Site
 from memory.profiles import rebuild_profile, revise_profile
 from memory.recall import recall
 from memory.summaries import revise_summary, summary_of
@@ -34,9 +34,8 @@ PROFILE_EVERY_TURNS = 5
 QUIET_AFTER = timedelta(minutes=2)
 _PROFILE_MESSAGES = 12
 _KNOWN_FACTS = 10
-# How long others leave a step alone. A worker that died holds its customer up no longer.
-_BUILTIN_CLAIM = timedelta(seconds=10)
-_MODEL_CLAIM = timedelta(seconds=90)
+
+logger = logging.getLogger(__name__)
 
 
 def schedule_upkeep(session: Session) -> None:
@@ -57,33 +56,47 @@ def pending(customer: Customer) -> int:
 
 
 def customers_with_work(limit: int) -> set[UUID]:
-    profiles = living_customers().filter(profile_due_at__lte=timezone.now())
+    """Not those that are claimed, so that work which keeps failing can't crowd out the rest."""
+    free = unclaimed("customer__")
+    sessions = _due_sessions().filter(free).order_by("upkeep_due_at")
+    profiles = living_customers().filter(unclaimed(), profile_due_at__lte=timezone.now())
     return {
-        *_due_sessions().order_by("upkeep_due_at").values_list("customer", flat=True)[:limit],
+        *sessions.values_list("customer", flat=True)[:limit],
         *profiles.values_list("id", flat=True)[:limit],
-        *_stale_blocks().values_list("customer", flat=True)[:limit],
+        *_stale_blocks().filter(free).values_list("customer", flat=True)[:limit],
     }
 
 
 def keep_up(customer_id: UUID) -> bool:
     """Do one step of the customer's upkeep, and say whether more is due."""
-    customer = load_customer(customer_id)
-    model = engines.upkeep_model(customer.site)
-    if not engines.is_builtin(model) and engines.cap_reached(customer.site):
-        model = engines.BUILTIN
-    with _claim(customer, model) as claimed:
+    with claiming(customer_id) as claimed:
         if not claimed:
             return False
+        customer = load_customer(customer_id)
         due = _due_sessions().filter(customer=customer).order_by("upkeep_due_at", "created_at")
         if session := due.first():
-            _remember(customer, session, model)
+            try:
+                _remember(customer, session, _usable_model(customer.site))
+            except Exception:
+                # Behind the customer's other sessions, which may well be sound.
+                due.filter(id=session.id).update(upkeep_due_at=timezone.now())
+                raise
         elif _profile_is_due(customer):
-            _refresh_profile(customer, model)
+            _refresh_profile(customer, _usable_model(customer.site))
         elif block_id := _stale_blocks().filter(customer=customer).values_list("id").first():
             _embed_again(customer, *block_id)
     # Asked after the claim is given up, since hints that came meanwhile were turned away.
-    customer.refresh_from_db(fields=["profile_due_at"])
-    return pending(customer) > 0
+    return pending(load_customer(customer_id)) > 0
+
+
+def _usable_model(site: Site) -> ModelChoice:
+    model = engines.upkeep_model(site)
+    try:
+        check_choice(model)
+    except ValueError as error:
+        logger.warning("The built-in engine does the upkeep of site %s: %s", site.id, error)
+        return engines.BUILTIN
+    return engines.BUILTIN if engines.cap_reached(site) else model
 
 
 def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
@@ -209,20 +222,6 @@ def _engine(customer: Customer, model: ModelChoice) -> Engine:
         with writing(customer.id) as locked:
             note_recipients(locked, engines.as_recipient(model))
     return engine_for(model, engines.embedder())
-
-
-@contextmanager
-def _claim(customer: Customer, model: ModelChoice) -> Iterator[bool]:
-    """One worker a customer keeps facts in order, and pays for each model call once."""
-    now = timezone.now()
-    until = now + (_BUILTIN_CLAIM if engines.is_builtin(model) else _MODEL_CLAIM)
-    row = Customer.objects.filter(id=customer.id)
-    free = Q(upkeep_claimed_until=None) | Q(upkeep_claimed_until__lte=now)
-    claimed = row.filter(free).update(upkeep_claimed_until=until) == 1
-    yield claimed
-    # Not reached after a failure: the claim's end is then the pause before the next try.
-    if claimed:
-        row.filter(upkeep_claimed_until=until).update(upkeep_claimed_until=None)
 
 
 def _due_sessions() -> QuerySet[Session]:

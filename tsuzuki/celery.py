@@ -6,7 +6,6 @@ from celery import Celery
 from celery.worker import state
 
 SWEEP_SECONDS = 2
-_SWEEPS = ("sweep_memory", "sweep_chat")
 _WORKER_THREADS = 4
 
 app = Celery("tsuzuki", broker="memory://", include=["memory.tasks", "chat.tasks"])
@@ -50,10 +49,13 @@ class EmbeddedWorker:
         ).start()
 
     def _sweep(self) -> None:
+        """Run here, so that a sweep neither waits behind slow tasks nor overlaps the last."""
+        app.loader.import_default_modules()
         while True:
-            # A worker that is behind has enough to do, and sweeps would only pile up.
+            app.tasks["sweep_memory"].apply()
+            app.tasks["sweep_chat"].apply()
+            # A worker that is behind has enough to do, and more hints would only pile up.
             if len(state.reserved_requests) < _WORKER_THREADS:
-                for name in _SWEEPS:
-                    app.send_task(name)
+                app.tasks["sweep_upkeep"].apply()
             if self._stopping.wait(SWEEP_SECONDS):
                 return

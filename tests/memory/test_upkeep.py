@@ -1,9 +1,11 @@
 import itertools
 import json
+import time
 from contextlib import suppress
 from datetime import timedelta
 from unittest import mock
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -15,8 +17,11 @@ from chat.turn.gathering import MAX_BACKLOG_MESSAGES
 from inference.builtin.engine import BuiltinEngine
 from inference.engine import EngineError
 from inference.tokens import count_tokens
+from memory import claims, tasks
 from memory.customers import find_customer
-from memory.models import Customer
+from memory.errors import Unreadable
+from memory.keys.models import Key
+from memory.models import Customer, Message
 from memory.upkeep import PROFILE_EVERY_TURNS, customers_with_work, keep_up
 from tests.support.api import eventually
 from tests.support.model_server import says
@@ -167,3 +172,48 @@ def test_a_sweep_finds_work_whose_hint_was_lost(server, tmp_path):
 
     assert counts["messages"] == 1
     eventually(lambda: "Tromsø" in site.api.customer()["profile"])
+
+
+def test_a_step_keeps_its_claim_for_as_long_as_it_runs(api, monkeypatch):
+    monkeypatch.setattr(claims, "CLAIM", timedelta(seconds=0.3))
+    api.say("Hello")
+    ada = find_customer(api.site.id, "ada")
+    with claims.claiming(ada.id):
+        first_end = Customer.objects.get().upkeep_claimed_until
+        time.sleep(0.3)
+        eventually(lambda: Customer.objects.get().upkeep_claimed_until > first_end)
+    assert Customer.objects.get().upkeep_claimed_until is None
+
+
+def test_a_customer_whose_key_is_missing_is_reported_and_crowds_nobody_out(api, caplog):
+    api.say("Hello")
+    api.say("Hello", customer="ben")
+    ada, ben = (find_customer(api.site.id, name).id for name in ("ada", "ben"))
+    Key.objects.filter(owner_id=ada).delete()
+    assert customers_with_work(1) == {ada}
+
+    tasks.keep_up(str(ada))
+
+    assert customers_with_work(1) == {ben}
+    assert f"The key of {ada} is missing" in caplog.text
+    assert Message.objects.filter(customer=ada).count() == 2
+
+
+def test_a_damaged_session_doesnt_stop_the_customers_others(api):
+    api.say("Hello", session="damaged")
+    Message.objects.update(text=b"")
+    api.say("I live in Tromsø")
+    ada = find_customer(api.site.id, "ada").id
+    with pytest.raises(Unreadable):
+        keep_up(ada)
+
+    Customer.objects.update(upkeep_claimed_until=None)
+    keep_up(ada)
+    assert "Tromsø" in api.customer()["profile"]
+
+
+def test_the_built_in_engine_keeps_up_for_a_model_whose_key_has_gone(api, settings, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY", raising=False)
+    settings.MEMORY_MODEL = "anthropic:any"
+    api.say("I live in Tromsø")
+    assert len(api.facts()) == 1

@@ -1,5 +1,9 @@
 import logging
+import threading
 
+from memory.customers import find_customer
+from memory.keys.models import Tombstone
+from memory.models import Customer
 from tests.support.api import eventually
 from tsuzuki.celery import EmbeddedWorker
 from tsuzuki.logs import ContentFreeFormatter
@@ -12,6 +16,22 @@ def test_the_worker_thread_keeps_up_and_stops_when_asked(api):
     try:
         eventually(lambda: "Tromsø" in api.customer()["profile"])
     finally:
+        assert worker.stop(30)
+
+
+def test_an_erasure_is_finished_while_every_worker_is_busy(api, monkeypatch):
+    held, busy = threading.Event(), []
+    monkeypatch.setattr("memory.upkeep.keep_up", lambda _: busy.append(1) or not held.wait(60))
+    for name in ("ada", "ben", "cy", "di"):
+        api.say("Hello", customer=name)
+    worker = EmbeddedWorker()
+    worker.start()
+    try:
+        eventually(lambda: len(busy) == 4)
+        Tombstone.objects.create(customer_id=find_customer(api.site.id, "ada").id)
+        eventually(lambda: Customer.objects.count() == 3)
+    finally:
+        held.set()
         assert worker.stop(30)
 
 

@@ -49,13 +49,16 @@ def count_rows(customer_id: UUID) -> dict[str, int]:
 
 
 def erase_customer(customer: Customer, *, by: str) -> ErasureReceipt:
-    try:
-        recipients = recipients_of(customer)
-    except Unreadable:
-        recipients = None
-    removed = count_rows(customer.id)
-    ids, keys_destroyed = _destroy_keys(customer.id)
-    audit.record(customer.site_id, by, "erased", "customer", customer_id=customer.id)
+    # Under the lock, no merge or new recipient comes between the receipt and the key's end.
+    with transaction.atomic():
+        locked = Customer.objects.select_for_update().filter(id=customer.id).first() or customer
+        try:
+            recipients = recipients_of(locked)
+        except Unreadable:
+            recipients = None
+        removed = count_rows(customer.id)
+        ids, keys_destroyed = _destroy_keys(customer.id)
+        audit.record(customer.site_id, by, "erased", "customer", customer_id=customer.id)
     _remove_rows(ids)
     return ErasureReceipt(uuid4(), timezone.now(), by, keys_destroyed, removed, recipients)
 

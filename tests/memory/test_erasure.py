@@ -6,7 +6,7 @@ import pytest
 
 from inference.builtin.engine import BuiltinEngine
 from memory.archive.export import export_customer
-from memory.customers import find_customer
+from memory.customers import find_customer, note_recipients, writing
 from memory.erasure import erase_customer
 from memory.errors import CustomerGone
 from memory.inventory import customer_tables, rows_of
@@ -78,6 +78,12 @@ def test_the_receipt_names_a_provider_that_saw_only_a_failed_turn(api, model_ser
     model_server.will(says("Half", cut=True))
     api.turn("Hello")
     assert ok(api.delete("/customers/ada"))["recipients"] == ["model compatible:test at 127.0.0.1"]
+
+
+def test_the_receipt_names_a_provider_that_was_noted_a_moment_before(ada):
+    with writing(ada.id) as locked:
+        note_recipients(locked, "model of the last moment")
+    assert erase_customer(ada, by="a test").recipients == ["model of the last moment"]
 
 
 def test_nothing_is_written_after_an_erasure_during_a_reply(api, model_server):

@@ -6,15 +6,17 @@ from datetime import datetime
 from typing import Any, Literal, cast
 from uuid import UUID
 
+from django.db import transaction
 from django.utils import timezone
 from typing_extensions import TypedDict  # Pydantic can't read the standard one before Python 3.12.
 
 from inference.conversation import Line, Role
+from inference.sensitive import mask_cards
 from memory import events
 from memory.checks import checked_name, checked_text
 from memory.customers import load_customer, writing
 from memory.errors import CustomerGone, NotFound
-from memory.models import Customer, Message, Session
+from memory.models import Customer, Message, Session, Site
 
 MAX_CHANNEL_CHARACTERS = 40
 MAX_COMMENT_CHARACTERS = 2000
@@ -72,7 +74,7 @@ def load_session(session_id: UUID) -> tuple[Customer, Session]:
 @contextmanager
 def writing_session(session_id: UUID) -> Iterator[tuple[Customer, Session]]:
     """Lock whoever owns the session now: a merge may have moved it since the work began."""
-    with writing(_get_session(session_id).customer_id) as customer:
+    with transaction.atomic(), writing(_get_session(session_id).customer_id) as customer:
         yield customer, _get_session(session_id)
 
 
@@ -107,6 +109,10 @@ def next_message(
     if details:
         customer.keyring.seal(message, "details", details)
     return message
+
+
+def as_stored(site: Site, text: str) -> str:
+    return mask_cards(text) if site.mask_cards else text
 
 
 def find_message(session: Session, seq: int) -> Message:
@@ -147,7 +153,7 @@ def rate_reply(*, session_id: UUID, seq: int, rating: str, comment: str) -> None
         reply.rating, reply.comment, reply.change = rating, None, session.change + 1
         if comment.strip():
             checked_text(comment, "The comment", MAX_COMMENT_CHARACTERS)
-            customer.keyring.seal(reply, "comment", comment)
+            customer.keyring.seal(reply, "comment", as_stored(customer.site, comment))
         reply.save(update_fields=["rating", "comment", "change"])
         rated_down = Message.objects.filter(session=session, rating=Message.Rating.DOWN)
         session.rated_down = rated_down.exists()

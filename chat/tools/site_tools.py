@@ -102,6 +102,8 @@ def _fault_in(arguments: dict[str, Any], schema: dict[str, Any]) -> str | None:
         return next((error.message for error in validator.iter_errors(arguments)), None)
     except Unresolvable:
         return "the schema refers to a document outside itself."
+    except RecursionError:
+        return "the schema refers to itself without end."
 
 
 async def _send(tool: SiteTool, call: _Call, body: bytes) -> tuple[Action.Outcome, str]:

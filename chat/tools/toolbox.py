@@ -40,12 +40,12 @@ class Toolbox:
 
     def begin_attempt(self, *, room: int) -> None:
         """A new request to an engine, with `room` tokens for all its results."""
-        self._attempt, self._room, self._calls = uuid.uuid4(), room, 0
+        self._attempt, self._room, self.calls = uuid.uuid4(), room, 0
         self._site_results: dict[str, str] = {}
 
     async def call(self, name: str, arguments: dict[str, Any]) -> ToolResult:
-        self._calls += 1
-        if self._calls > MAX_CALLS:
+        self.calls += 1
+        if self.calls > MAX_CALLS:
             return ToolResult("No more tools can be used in this turn. Answer now.")
         if name in self._site_tools:
             result = ToolResult(await self._call_site(self._site_tools[name], arguments))

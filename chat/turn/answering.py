@@ -13,6 +13,8 @@ from chat.turn.draft import Delta, Draft
 from chat.turn.gathering import Gathered, builtin_engine
 from inference.engine import REPLY_TOKENS, TOOL_TOKENS, EngineError, Finished, Restart
 from inference.request import render
+from inference.tokens import count_tokens
+from memory.engines import BUILTIN
 from memory.errors import Problem
 from memory.receipts import Fallback
 
@@ -43,6 +45,8 @@ class Answer:
         self.tools = Toolbox(lease, gathered.site, gathered.site_tools)
         self.finished = Finished()
         self.first_text_at: float | None = None
+        # What the site's model was paid for, over all attempts.
+        self.tokens_spent = 0
 
     async def stream(self) -> None:
         """A failure can be made good only until the visitor has seen some text."""
@@ -79,12 +83,28 @@ class Answer:
 
     async def _ask(self) -> None:
         self.tools.begin_attempt(room=tool_room(self.gathered.budget))
-        async with aclosing(self.engine.reply(self.assembled.request, self.tools)) as reply:
-            async for item in reply:
-                if isinstance(item, Finished):
-                    self.finished = item
-                elif isinstance(item, Restart):
-                    self.draft.add(Delta("", restart=True))
-                else:
-                    self.first_text_at = self.first_text_at or time.monotonic()
-                    self.draft.add(Delta(item))
+        try:
+            async with aclosing(self.engine.reply(self.assembled.request, self.tools)) as reply:
+                async for item in reply:
+                    if isinstance(item, Finished):
+                        self.finished = item
+                    elif isinstance(item, Restart):
+                        self.draft.add(Delta("", restart=True))
+                    else:
+                        self.first_text_at = self.first_text_at or time.monotonic()
+                        self.draft.add(Delta(item))
+        except EngineError as error:
+            self._pay(was_read=error.kind in ("cut", "refused"))
+            raise
+        except BaseException:
+            self._pay(was_read=True)
+            raise
+        self._pay(was_read=True)
+
+    def _pay(self, *, was_read: bool) -> None:
+        """Only a whole reply says what it cost. Otherwise, count a request for each tool call."""
+        if self.engine.name != BUILTIN.name:
+            self.tokens_spent += self.finished.input_tokens + self.finished.output_tokens or (
+                (self.tools.calls + was_read) * render(self.assembled.request).tokens()
+                + count_tokens(self.draft.text)
+            )

@@ -20,7 +20,7 @@ from inference.request import Passage, RecalledFact, Request
 from inference.tokens import count_tokens
 from memory import engines
 from memory.customers import note_recipients, recipients_of
-from memory.models import Customer, Site
+from memory.models import Customer, Fact, Session, Site
 from memory.profiles import profile_of
 from memory.recall import recall
 from memory.receipts import Fallback
@@ -55,9 +55,11 @@ class Gathered:
     profile_id: UUID | None
     summary_id: UUID | None
     cursor: int
+    forgotten_facts: int
 
 
 def gather(lease: Lease) -> Gathered:
+    forgotten = forgotten_facts(lease.session_id)
     customer, session = load_session(lease.session_id)
     site = customer.site
     window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
@@ -94,7 +96,13 @@ def gather(lease: Lease) -> Gathered:
         profile_id=customer.profile_id,
         summary_id=session.summary_id,
         cursor=session.cursor,
+        forgotten_facts=forgotten,
     )
+
+
+def forgotten_facts(session_id: UUID) -> int:
+    owner = Session.objects.filter(id=session_id).values("customer")
+    return Fact.objects.filter(customer__in=owner, state=Fact.State.FORGOTTEN).count()
 
 
 def builtin_engine() -> Engine:

@@ -56,10 +56,10 @@ async def take_turn(
             await _first_to_end(answer.stream(), draft.stopped.wait(), renewing)
             # 4. Store it with its receipt. 5. That commit hands the session to upkeep.
             return await in_thread(store_reply, lease, answer, started_at)
-        except TakenOver:
-            return None
         except Exception as error:
             await in_thread(store_failure, lease, _cause(error), answer)
+            if isinstance(error, TakenOver):
+                return None
             if isinstance(error, EngineError):
                 logger.warning("A reply failed (%s).", error.kind)
                 raise Problem("reply_failed", "The reply failed. Please try again.") from None

@@ -10,6 +10,7 @@ from uuid import UUID
 
 from chat.turn.accepting import Lease, Reply, as_reply, holding
 from chat.turn.answering import Answer
+from chat.turn.gathering import forgotten_facts
 from inference.request import RecalledFact, ToolSpec, render
 from inference.tokens import count_tokens
 from memory import engines
@@ -43,10 +44,11 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
         reply.wait_milliseconds = receipt["milliseconds"]["total"]
         session.unanswered |= unanswered
         reply.stopped = answer.draft.stopped.is_set()
+        # It was written with a fact in view that has been forgotten since, and may repeat it.
+        reply.withheld = forgotten_facts(session.id) > answer.gathered.forgotten_facts
         customer.keyring.seal(reply, "receipt", receipt)
         reply.save(force_insert=True)
-        if answer.engine.name != engines.BUILTIN.name:
-            engines.spend_tokens(site.id, tokens["input"] + tokens["output"])
+        engines.spend_tokens(site.id, answer.tokens_spent)
         _end_turn(session)
     stored = as_reply(customer, reply)
     return replace(stored, input_tokens=tokens["input"], output_tokens=tokens["output"])
@@ -54,10 +56,9 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
 
 def store_failure(lease: Lease, cause: str, answer: Answer | None) -> None:
     """The visitor's message stays, without a reply, and staff can read why."""
+    if answer:
+        engines.spend_tokens(answer.gathered.site.id, answer.tokens_spent)
     with suppress(CustomerGone), writing_session(lease.session_id) as (customer, session):
-        if answer and answer.engine.name != engines.BUILTIN.name:
-            # A provider bills a stream that broke off too.
-            engines.spend_tokens(customer.site_id, render(answer.assembled.request).tokens())
         if session.lease == lease.token:
             message = Message.objects.get(id=lease.message_id)
             details = details_of(customer, message) | Details(failure=cause)

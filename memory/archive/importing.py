@@ -7,11 +7,10 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from inference.sensitive import mask_cards
 from memory.archive.json_lines import ImportedSession, read_json_lines
 from memory.customers import find_or_create_customer, writing
 from memory.models import Message, Site
-from memory.transcripts import find_or_create_session, next_message, save_session
+from memory.transcripts import as_stored, find_or_create_session, next_message, save_session
 from memory.upkeep import schedule_upkeep
 
 # Each batch is one transaction, short enough not to hold up turns.
@@ -64,6 +63,8 @@ def _times(imported: ImportedSession) -> list[datetime]:
 def _store(
     site: Site, customer_id: UUID, imported: ImportedSession, batch: range, times: list[datetime]
 ) -> int:
+    # Outside the lock, since long messages take a while.
+    texts = {at: as_stored(site, imported.messages[at].text) for at in batch}
     with writing(customer_id) as customer:
         session = find_or_create_session(
             customer,
@@ -81,10 +82,9 @@ def _store(
         rows = []
         for at in batch:
             if digests[at] not in present:
-                message = imported.messages[at]
-                text = mask_cards(message.text) if site.mask_cards else message.text
+                role = imported.messages[at].role
                 row = next_message(
-                    customer, session, role=message.role, text=text, created_at=times[at]
+                    customer, session, role=role, text=texts[at], created_at=times[at]
                 )
                 row.sender_id_digest = digests[at]
                 rows.append(row)

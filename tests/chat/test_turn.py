@@ -2,13 +2,17 @@ import json
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
+from uuid import uuid4
 
 import pytest
 from django.utils import timezone
 
-from memory.models import Customer, Session
-from tests.support.api import error_code, eventually
-from tests.support.model_server import as_json, says
+from chat.handover.sessions import take_over
+from memory.models import Customer, DailyUsage, Session
+from memory.notes import add_note
+from memory.transcripts import rate_reply
+from tests.support.api import error_code, eventually, ok
+from tests.support.model_server import as_json, calls, says
 
 HELP = "# Help\n## Returns\nYou can return an item within 30 days.\n## Gifts\nWrapping is free."
 
@@ -114,6 +118,55 @@ def test_past_the_daily_cap_the_built_in_engine_answers(api, model_server):
 
     assert len(model_server.received) == 1
     assert "daily token cap" in api.receipt(4)["fallback"]["cause"]
+
+
+def test_tool_rounds_before_a_fallback_count_toward_the_cap(api, model_server):
+    api.use_model(model_server)
+    refusal = as_json({"error": {"message": "Unknown key"}}, 401)
+    model_server.will(refusal, calls("recall_facts", {}), calls("request_human", {}), refusal)
+    api.say("Hello")
+    assert not DailyUsage.objects.exists()
+
+    api.say("Hello again")
+    assert DailyUsage.objects.get().tokens == 2 * api.receipt(4)["tokens"]["request"]
+
+
+def test_a_reply_cut_off_by_a_takeover_counts_toward_the_cap(api, model_server):
+    api.use_model(model_server)
+    model_server.will(says("Too ", held := threading.Event(), "late"))
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(api.say, "Hello")
+        eventually(lambda: model_server.received)
+        take_over(session_id=Session.objects.get().id, member_id=uuid4())
+        held.set()
+    assert (turn.result(), roles(api)) == (None, ["visitor"])
+    assert DailyUsage.objects.get().tokens > 0
+
+
+def test_a_fact_forgotten_during_a_reply_doesnt_come_back_through_it(api, model_server):
+    api.say("I live in Tromsø")
+    (fact,) = api.facts()
+    api.use_model(model_server)
+    model_server.will(says("You are ", held := threading.Event(), "in Tromsø."))
+    with ThreadPoolExecutor() as pool:
+        turn = pool.submit(api.say, "Where am I?")
+        eventually(lambda: model_server.received)
+        ok(api.delete(f"/customers/ada/facts/{fact['id']}"))
+        held.set()
+    assert "Tromsø" in turn.result()["text"]
+
+    api.say("Thanks")
+    assert ["Tromsø" in str(sent.json) for sent in model_server.received] == [True, False]
+
+
+def test_a_card_number_is_masked_in_feedback_and_notes_too(api):
+    api.say("Hello")
+    session_id, words = Session.objects.get().id, "Refund 5555 5555 5555 4444"
+    rate_reply(session_id=session_id, seq=2, rating="down", comment=words)
+    note = add_note(session_id=session_id, author="a@example.com", text=words)
+
+    for kept in (api.session()["messages"][1]["comment"], note.customer.keyring.open(note, "text")):
+        assert ("Refund" in kept, "4444" in kept) == (True, False)
 
 
 def test_a_card_number_is_masked_before_it_is_stored_or_sent(api, model_server):

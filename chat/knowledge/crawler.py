@@ -34,6 +34,12 @@ class Crawl:
     failed: dict[str, str] = field(default_factory=dict)  # For a passing reason.
     # If false, a page's absence says nothing: the crawl may not have got as far as its link.
     complete: bool = True
+    gone: set[str] = field(default_factory=set)  # For a lasting reason, such as a 404.
+
+    def missed(self, url: str) -> bool:
+        """Whether a page may still exist, unread: any page that failed may have linked to it."""
+        unseen = url not in self.pages and url not in self.gone
+        return unseen and (bool(self.failed) or not self.complete)
 
 
 def crawl(
@@ -114,6 +120,7 @@ class _Crawler:
                 self._read(url, self._client.get(url))
                 failures = 0
             except UnreadableFile as error:
+                result.gone.add(url)
                 if url in self._sitemaps:
                     result.failed[url] = str(error)
             except FetchError as error:

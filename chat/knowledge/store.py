@@ -27,9 +27,11 @@ BY_HAND = "Written by hand"
 CRAWL_EVERY = timedelta(days=1)
 # A crawl renews this with each page, so one that died is taken up again after it.
 _CRAWL_CLAIM = timedelta(minutes=10)
+# A crawl holds a worker for minutes, and upkeep needs some too.
+_CRAWLS_AT_ONCE = 2
 _MAX_NAME_CHARACTERS = 2000
 _BATCH_ROWS = 500
-_EMBEDDED_A_SWEEP = 200
+_EMBEDDED_A_SWEEP = 100
 
 Progress = Callable[[int, int], None]
 
@@ -119,28 +121,34 @@ def remove_source(source: KnowledgeSource) -> None:
 
 def add_help_site(*, site_id: UUID, url: str) -> KnowledgeSource:
     """Have a worker crawl it now, and every day from then on."""
-    source = help_site(site_id=site_id, url=url)
+    source, _ = _help_site(site_id, url)
     KnowledgeSource.objects.filter(id=source.id).update(crawl_due_at=timezone.now())
     events.hint("crawl", source.id)
     return source
 
 
-def help_site(*, site_id: UUID, url: str) -> KnowledgeSource:
-    url = checked_name(url.strip(), "The address", _MAX_NAME_CHARACTERS)
+def import_help_site(*, site_id: UUID, url: str, progress: Progress = _silent) -> KnowledgeCounts:
+    """Crawl it here and now. A new address that can't be read leaves nothing behind."""
+    source, is_new = _help_site(site_id, url)
     try:
-        normal_origin(url)
-    except ValueError:
-        raise Problem("bad_request", "The address must start with https:// or http://.") from None
-    return KnowledgeSource.objects.get_or_create(site_id=site_id, name=url, crawled=True)[0]
+        return crawl_source(source, progress)
+    except BaseException:
+        if is_new:
+            remove_source(source)
+        raise
 
 
 def due_crawls() -> QuerySet[KnowledgeSource]:
-    return KnowledgeSource.objects.filter(crawl_due_at__lte=timezone.now())
+    now, sources = timezone.now(), KnowledgeSource.objects
+    running = sources.filter(pages_so_far__isnull=False, crawl_due_at__gt=now)
+    due = sources.filter(crawl_due_at__lte=now).order_by("crawl_due_at")
+    return due if running.count() < _CRAWLS_AT_ONCE else due.none()
 
 
 def claim_crawl(source_id: UUID) -> bool:
-    due = due_crawls().filter(id=source_id)
-    return due.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, pages_so_far=0) == 1
+    with transaction.atomic():
+        due = due_crawls().filter(id=source_id)
+        return due.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, pages_so_far=0) == 1
 
 
 def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> KnowledgeCounts:
@@ -148,38 +156,35 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
 
     row = KnowledgeSource.objects.filter(id=source.id)
 
+    def keep_claim(**columns: int) -> None:
+        if not row.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, **columns):
+            raise UnreadableFile("It was removed while it was being read.")
+
     def page_read(pages: int) -> None:
-        row.update(pages_so_far=pages, crawl_due_at=timezone.now() + _CRAWL_CLAIM)
+        keep_claim(pages_so_far=pages)
         progress(pages, 0)
 
-    def keep_claim(done: int = 0, total: int = 0) -> None:
-        is_time = done == total or done % _BATCH_ROWS == 0
-        if is_time and not row.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM):
-            raise UnreadableFile(f"{source.name} was removed while it was being read.")
+    def embedded(done: int, total: int) -> None:
+        if done == total or done % _BATCH_ROWS == 0:
+            keep_claim()
 
-    def finish(problem: str) -> None:
-        due = timezone.now() + CRAWL_EVERY
-        row.update(pages_so_far=None, crawl_due_at=due, problem=problem)
-
+    problems = ["The crawl broke off. The server's log has the cause."]
     try:
         found = crawl(source.name, allowed_hosts=settings.ALLOWED_PRIVATE_HOSTS, progress=page_read)
+        keep_claim()
+        sections = [section for page in found.pages.values() for section in page]
+        sections += [old for old in _stored(source.site_id, source.name) if found.missed(old.url)]
+        counts = replace_passages(source.site_id, source.name, sections, progress=embedded)
+        problems = [f"{url}: {cause}" for url, cause in islice(found.failed.items(), 5)]
+        if not found.complete:
+            problems.append("A limit cut the crawl short, so some pages weren't read.")
+        return counts
     except UnreadableFile as error:
-        finish(str(error))
+        problems = [str(error)]
         raise
-    problems = [f"{url}: {cause}" for url, cause in islice(found.failed.items(), 5)]
-    if not found.complete:
-        problems.append("A limit cut the crawl short, so some pages weren't read.")
-    keep_claim()
-    # A page that couldn't be reached this time hasn't vanished.
-    kept = [
-        section
-        for section in _stored(source.site_id, source.name)
-        if section.url not in found.pages and (section.url in found.failed or not found.complete)
-    ]
-    sections = [section for page in found.pages.values() for section in page]
-    counts = replace_passages(source.site_id, source.name, sections + kept, progress=keep_claim)
-    finish("\n".join(problems))
-    return counts
+    finally:
+        due = timezone.now() + CRAWL_EVERY
+        row.update(pages_so_far=None, crawl_due_at=due, problem="\n".join(problems))
 
 
 def embed_stale_passages() -> None:
@@ -196,6 +201,16 @@ def embed_stale_passages() -> None:
             Passage.objects.bulk_update(stale, ["vectors", "embedded_with"])
             for site_id in {passage.site_id for passage in stale}:
                 _knowledge_changed(site_id)
+
+
+def _help_site(site_id: UUID, url: str) -> tuple[KnowledgeSource, bool]:
+    url = checked_name(url.strip(), "The address", _MAX_NAME_CHARACTERS)
+    try:
+        normal_origin(url)
+    except ValueError:
+        raise Problem("bad_request", "The address must start with https:// or http://.") from None
+    sources = KnowledgeSource.objects
+    return sources.update_or_create(site_id=site_id, name=url, defaults={"crawled": True})
 
 
 def _stored(site_id: UUID, name: str) -> dict[Section, UUID]:

@@ -16,7 +16,10 @@ from chat.knowledge.readers.passages import (
     could_be_heading,
     outline_sections,
 )
-from memory.decoding import decode_text
+from memory.decoding import UnreadableFile, decode_text
+
+# The parser takes time and memory by the line, however little each holds.
+_MAX_LINES = 1_000_000
 
 # Blocks only: their text is kept as it was written.
 _BLOCKS = MarkdownIt("commonmark").enable("table").disable("inline")
@@ -61,6 +64,10 @@ def read_text(name: str, data: bytes) -> list[Section]:
 
 
 def _outline(text: str) -> Iterator[Heading | str]:
+    if not re.search(r"\w", text):
+        return
+    if text.count("\n") > _MAX_LINES:
+        raise UnreadableFile(f"The file has over {_MAX_LINES:,} lines. Split it into smaller ones.")
     lines = text.split("\n")
     found: dict[str, Any] = {}
     tokens = _BLOCKS.parse(text, found)

@@ -6,8 +6,9 @@ from typing import Any
 from django.core.management import CommandError
 
 from chat.knowledge.readers import EXTENSIONS, MAX_FILE_BYTES
-from chat.knowledge.store import KnowledgeCounts, crawl_source, help_site, import_file
+from chat.knowledge.store import KnowledgeCounts, import_file, import_help_site
 from memory.decoding import UnreadableFile
+from memory.errors import Problem
 from memory.models import Site
 from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site, progress_of
 
@@ -26,6 +27,8 @@ class Command(TsuzukiCommand):
                 imported[name] = asdict(_import(picked, name, path))
             except UnreadableFile as error:
                 refused.append(str(error))
+            except Problem as error:
+                refused.append(f"{name}: {error}")
             except OSError as error:
                 refused.append(f"{path}: {error.strerror}.")
         self.print_json(imported)
@@ -66,7 +69,7 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _import(site: Site, name: str, path: Path | None) -> KnowledgeCounts:
     if path is None:
-        return crawl_source(help_site(site_id=site.id, url=name), progress_of("Pages read"))
+        return import_help_site(site_id=site.id, url=name, progress=progress_of("Pages read"))
     with path.open("rb") as file:
         data = file.read(MAX_FILE_BYTES + 1)
     return import_file(site_id=site.id, filename=name, data=data, progress=progress_of(name))

@@ -1,5 +1,6 @@
 import pytest
 
+from memory.decoding import UnreadableFile
 from tests.support.documents import passages
 from tests.support.needs import public_data
 
@@ -80,3 +81,8 @@ def test_every_line_of_a_real_policy_is_in_a_passage(name):
     text = public_data(f"data/tau-bench/{name}").read_text(encoding="utf-8")
     read = "\n".join(passage for _, passage in passages(name, text))
     assert all(line.strip() in read for line in text.split("\n") if not line.startswith("#"))
+
+
+def test_a_file_of_too_many_lines_is_refused_before_it_is_parsed():
+    with pytest.raises(UnreadableFile, match="over 1,000,000 lines"):
+        passages("a.md", "# a\n" * 1_000_001)

@@ -1,7 +1,7 @@
 """What every route shares: the caller's site, ids in paths, and paging."""
 
 import base64
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated, Any, TypeVar
 from urllib.parse import unquote
 from uuid import UUID
@@ -67,8 +67,8 @@ class Paging(Schema):
         if self.cursor:
             try:
                 when, row_id = base64.urlsafe_b64decode(self.cursor).decode().split()
-                time, last = datetime.fromisoformat(when), UUID(row_id)
-            except ValueError:
+                time, last = datetime.fromisoformat(when).astimezone(UTC), UUID(row_id)
+            except (ValueError, OverflowError):
                 raise _bad_cursor() from None
             rows = rows.filter(Q(created_at__gt=time) | Q(created_at=time, id__gt=last))
         page = list(rows.order_by("created_at", "id")[: self.limit + 1])

@@ -13,7 +13,7 @@ from chat.threads import pieces_in_thread
 from memory import audit
 from memory.archive.export import archive_filename, export_customer
 from memory.archive.importing import ImportCounts, import_conversations
-from memory.customers import find_customer, identity_of, load_customer
+from memory.customers import find_customer, find_or_create_customer, identity_of, load_customer
 from memory.erasure import ErasureReceipt, erase_customer
 from memory.facts.editing import set_memory
 from memory.models import Session
@@ -78,7 +78,7 @@ def read_customer(request: ApiRequest, customer: Id, paging: Query[Paging]) -> C
 
 @router.patch("/customers/{customer}", response=answers(None), summary="Turn memory on or off")
 def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> Status[None]:
-    set_memory(customer_id=find_customer(request.auth.id, customer).id, on=body.memory_on)
+    set_memory(customer_id=find_or_create_customer(request.auth.id, customer).id, on=body.memory_on)
     return NO_CONTENT
 
 

@@ -12,7 +12,7 @@ from inference.conversation import KnownFact
 from inference.ranking.query import make_query
 from memory import audit
 from memory.checks import checked_text
-from memory.customers import find_customer
+from memory.customers import find_customer, find_or_create_customer
 from memory.engines import embedder
 from memory.facts.editing import add_fact, correct_fact, forget_fact
 from memory.facts.reading import current_facts, history_of, open_fact, sources_of
@@ -69,7 +69,7 @@ def search_facts(request: ApiRequest, customer: Id, body: Search) -> Facts:
 
 @router.post("/customers/{customer}/facts", response=answers(FactOut), summary="Add a fact")
 def add(request: ApiRequest, customer: Id, body: FactIn) -> FactOut:
-    owner = find_customer(request.auth.id, customer)
+    owner = find_or_create_customer(request.auth.id, customer)
     added = add_fact(customer_id=owner.id, text=body.text)
     _audit(owner)
     return _described(owner, [open_fact(owner, added)])[0]

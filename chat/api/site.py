@@ -4,10 +4,10 @@ from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
-from ninja import Router, Status
+from ninja import Query, Router, Status
 from pydantic import BaseModel, Field, RootModel
 
-from chat.api.common import NO_CONTENT, ApiRequest, answers
+from chat.api.common import NO_CONTENT, ApiRequest, Paging, answers
 from chat.api.keys import create_api_key, live_keys, revoke_api_key
 from memory import audit
 from memory.models import Site
@@ -51,6 +51,7 @@ class NewKey(KeyOut):
 
 class Keys(BaseModel):
     keys: list[KeyOut]
+    next_cursor: str | None
 
 
 @router.get("/site", response=answers(SiteOut), summary="Read the site's settings")
@@ -77,8 +78,9 @@ def rotate(request: ApiRequest, body: Rotation) -> IdentitySecret:
 
 
 @router.get("/site/keys", response=answers(Keys), summary="List the API keys")
-def list_keys(request: ApiRequest) -> Keys:
-    return Keys(keys=[KeyOut(**vars(row)) for row in live_keys(request.auth)])
+def list_keys(request: ApiRequest, paging: Query[Paging]) -> Keys:
+    rows, next_cursor = paging.oldest_first(live_keys(request.auth))
+    return Keys(keys=[KeyOut(**vars(row)) for row in rows], next_cursor=next_cursor)
 
 
 @router.post("/site/keys", response=answers(NewKey), summary="Make an API key")

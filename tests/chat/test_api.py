@@ -57,6 +57,13 @@ def test_the_caller_picks_any_id(api, customer):
     assert api.customer(customer)["id"] == customer
 
 
+def test_any_write_creates_its_customer(api):
+    ok(api.post("/customers/ada/facts", json={"text": "Lives in Tromsø"}))
+    ok(api.patch("/customers/ben", json={"memory_on": False}))
+    api.say("I live in Bergen", customer="ben")
+    assert (len(api.facts("ada")), api.facts("ben")) == (1, [])
+
+
 def test_a_session_id_is_scoped_to_its_customer(api):
     api.say("From Ada", customer="ada")
     assert api.say("From Ben", customer="ben")["seq"] == 2
@@ -80,6 +87,8 @@ def test_lists_are_paged_without_gaps_or_repeats(api):
 
     assert walk("/customers/ada", "sessions") == walk("/customers/ada/facts", "facts") == 3
     assert walk("/customers/ada/sessions/s0", "messages") == 2
+    ok(api.post("/site/keys", json={}))
+    assert walk("/site/keys", "keys") == 2
 
 
 def test_errors_have_one_shape(api):

@@ -80,6 +80,11 @@ def customer_of(visitor: Visitor) -> Customer | None:
         raise SignedOut("erased") from None
     if visitor.customer_id and not customer:
         raise SignedOut("erased")
+    if visitor.identity and not customer:
+        # They may have written on another channel or device since this socket opened.
+        with suppress(CustomerGone):
+            customer = customers.find_customer(visitor.site_id, visitor.identity["external_id"])
+            _bind(visitor, customer.id)
     if customer and customer.identified != visitor.identified:
         raise SignedOut("merged")
     visitor.customer_id = customer.id if customer else None

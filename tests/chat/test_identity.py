@@ -107,3 +107,13 @@ def test_the_old_secret_works_for_the_overlap(shop, connect, overlap, answer):
 
     assert connect().ask("hello", answer, identity=old)
     assert connect().ask("hello", "welcome", identity=shop.identity("ada"))["identified"]
+
+
+def test_an_open_widget_finds_a_customer_who_first_wrote_elsewhere(shop, connect):
+    visitor = connect().hello(identity=shop.identity("ada"))
+    shop.api.say("I live in Tromsø")
+    shop.api.settle()
+
+    assert len(visitor.ask("memory")["facts"]) == 1
+    visitor.ask("erase", "reset")
+    assert shop.api.get("/customers/ada").status_code == 404

@@ -39,6 +39,15 @@ def setting(name: str, parse: Callable[[str], _T], default: _T) -> _T:
         raise ImproperlyConfigured(f"{name}: {error}") from None
 
 
+def refuse_scaling_out() -> None:
+    for name in ("DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL"):
+        if setting(name, str, ""):
+            raise ImproperlyConfigured(
+                f"{name}: this release can't scale out. Unset it, and Tsuzuki keeps its data in "
+                "two SQLite files in TSUZUKI_DATA_DIR."
+            )
+
+
 def number(least: int, most: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not (text.isascii() and text.isdigit() and least <= int(text) <= most):

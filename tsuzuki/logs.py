@@ -42,6 +42,8 @@ def configure(options: dict[str, Any]) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(ContentFreeFormatter())
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
+    # A warning may quote the value that it is about.
+    logging.captureWarnings(True)
     for package in _OUR_PACKAGES:
         logging.getLogger(package).setLevel(options["level"])
     # Its warnings repeat the request log.

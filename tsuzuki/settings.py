@@ -14,6 +14,7 @@ from tsuzuki.body_limits import MAX_UPLOAD_BYTES
 
 django_stubs_ext.monkeypatch()
 env.load_env_file()
+env.refuse_scaling_out()
 
 DATA_DIR = env.data_dir()
 MASTER_KEYS: list[str] = env.setting("TSUZUKI_MASTER_KEY", env.master_keys, [])

@@ -73,6 +73,9 @@ def test_databases_that_dont_belong_together_stop_the_start(existing, new_server
         ("TSUZUKI_TRUSTED_PROXIES", "everyone"),
         ("TSUZUKI_EMBEDDING_MODEL", "/no/such/folder"),
         ("EMAIL_URL", "pigeon://loft"),
+        ("DATABASE_URL", "postgres:///content"),
+        ("KEY_DATABASE_URL", "postgres:///keys"),
+        ("REDIS_URL", "redis:///0"),
     ],
 )
 def test_a_bad_setting_stops_the_start_by_name(new_server, name, value):

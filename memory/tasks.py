@@ -10,6 +10,7 @@ from django.utils import timezone
 from memory import erasure, merging, upkeep
 from memory.errors import CustomerGone, Unreadable
 from memory.models import Evidence
+from memory.search.indexing import sweep_index
 
 _CUSTOMERS_A_SWEEP = 200
 
@@ -42,3 +43,4 @@ def sweep_memory() -> None:
         # A missing key is reported by whoever opens that customer, and holds up no other merge.
         with suppress(CustomerGone, Unreadable):
             merging.finish_merge(visitor_id, customer_id)
+    sweep_index()

@@ -8,6 +8,7 @@ from console.support import (
     home,
     inbox,
     saved_replies,
+    search,
     sessions,
     why,
 )
@@ -17,6 +18,7 @@ _site = [
     path("inbox/", inbox.inbox, name="inbox"),
     path("pulse/", inbox.pulse, name="pulse"),
     path("customers/", customers.customer_list, name="customers"),
+    path("search/", search.search, name="search"),
     path("dashboard/", dashboard.dashboard, name="dashboard"),
     path("replies/", saved_replies.edit, name="saved_replies"),
     path("replies/<uuid:reply_id>/", saved_replies.edit, name="saved_reply"),

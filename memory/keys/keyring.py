@@ -69,23 +69,20 @@ class Keyring:
     def seal_bytes(self, row: models.Model, field: str, plain: bytes) -> None:
         header, nonce = bytes([FORMAT_VERSION]) + self._own, os.urandom(12)
         cipher = AESGCM(self._key(self._own))
-        sealed = cipher.encrypt(nonce, plain, self._associated_data(header, row, field))
+        sealed = cipher.encrypt(nonce, plain, header + self._binding(row, field))
         setattr(row, field, header + nonce + sealed)
 
     def open_bytes(self, row: models.Model, field: str) -> bytes:
-        sealed = memoryview(getattr(row, field))
-        header, nonce = bytes(sealed[:_HEADER_END]), sealed[_HEADER_END:_NONCE_END]
-        associated_data = self._associated_data(header, row, field)
-        if len(sealed) < _NONCE_END or header[0] != FORMAT_VERSION:
+        sealed = bytes(getattr(row, field))
+        key_id, binding = key_id_of(sealed), self._binding(row, field)
+        if not key_id:
             cause = "is cut short, or in a format that this release doesn't know"
-        elif header[1:] not in self._wrapped:
+        elif key_id not in self._wrapped:
             cause = "was sealed with a key that isn't its owner's"
+        elif (plain := open_with(AESGCM(self._key(key_id)), sealed, binding)) is None:
+            cause = "was altered, or moved from another row"
         else:
-            try:
-                cipher = AESGCM(self._key(header[1:]))
-                return cipher.decrypt(nonce, sealed[_NONCE_END:], associated_data)
-            except InvalidTag:
-                cause = "was altered, or moved from another row"
+            return plain
         raise Unreadable(f"The {field} of {row._meta.verbose_name} {row.pk} {cause}.")
 
     def digest(self, purpose: str, text: str) -> str:
@@ -108,12 +105,27 @@ class Keyring:
             )
         return self._unwrapped[key_id]
 
-    def _associated_data(self, header: bytes, row: models.Model, field: str) -> bytes:
+    def _binding(self, row: models.Model, field: str) -> bytes:
         if getattr(row, "customer_id", row.pk) != self.owner_id:
             raise Unreadable(f"{row._meta.verbose_name} {row.pk} belongs to another owner.")
         sealed_field = row._meta.get_field(field)
         assert isinstance(sealed_field, SealedField)
-        return header + bytes(row.pk.bytes) + sealed_field.label.encode()
+        return bytes(row.pk.bytes) + sealed_field.label.encode()
+
+
+def key_id_of(sealed: bytes) -> bytes:
+    """Empty if the value is cut short, or in another format."""
+    known = len(sealed) >= _NONCE_END and sealed[0] == FORMAT_VERSION
+    return sealed[1:_HEADER_END] if known else b""
+
+
+def open_with(cipher: AESGCM, sealed: bytes, binding: bytes) -> bytes | None:
+    """`binding` is the row's id and the field's label. The caller checks whose key it is."""
+    header, nonce = sealed[:_HEADER_END], sealed[_HEADER_END:_NONCE_END]
+    try:
+        return cipher.decrypt(nonce, memoryview(sealed)[_NONCE_END:], header + binding)
+    except InvalidTag:
+        return None
 
 
 def keyrings_of(owner_ids: Collection[UUID]) -> dict[UUID, Keyring]:

@@ -30,6 +30,7 @@ ROUTES = {
     "inbox": SUPPORT,
     "pulse": SUPPORT,
     "customers": SUPPORT,
+    "search": SUPPORT,
     "dashboard": SUPPORT,
     "saved_replies": SUPPORT,
     "saved_reply": SUPPORT,

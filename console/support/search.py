@@ -1,0 +1,118 @@
+"""The search page. A search is posted, so that its words are in no URL.
+
+Each request reads for a moment and answers with what it found, and a form that fetches the rest.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+from uuid import UUID
+
+from django.core import signing
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+from pydantic import ConfigDict, TypeAdapter, with_config
+
+from console.access import access_site, member_of
+from console.auditing import ONE_READ, record
+from console.paging import PAGE_ROWS
+from console.support.people import people_of
+from memory.checks import is_blank
+from memory.errors import Problem
+from memory.models import Customer, Site
+from memory.search.customers import Match, find_customers
+from memory.search.excerpts import excerpt
+from memory.search.messages import Bookmark, Hit, search_messages
+from memory.search.query import MAX_QUERY_CHARACTERS, MAX_TERMS, Query
+
+SECONDS_A_REQUEST = 0.3
+MAX_CUSTOMERS = 100
+
+
+@with_config(ConfigDict(ser_json_bytes="hex", val_json_bytes="hex"))
+@dataclass(frozen=True)
+class _Progress:
+    bookmark: Bookmark = field(default_factory=Bookmark)
+    shown: int = 0
+    unreadable: bool = False
+
+
+_PROGRESS = TypeAdapter(_Progress)
+
+
+@require_http_methods(["GET", "HEAD", "POST"])
+def search(request: HttpRequest, site_id: UUID) -> HttpResponse:
+    site, text = access_site(request, site_id), request.POST.get("text", "")
+    scope = "customers" if request.POST.get("scope") == "customers" else "messages"
+    context = {"text": text, "scope": scope, "max_characters": MAX_QUERY_CHARACTERS}
+    if not is_blank(text):
+        try:
+            query = Query(text)
+        except Problem as problem:
+            context["refusal"] = _refusal(problem)
+        else:
+            find = _customers if scope == "customers" else _messages
+            context |= {"searched": True, **find(request, site, query)}
+    template = "search_results" if "HX-Request" in request.headers else "search"
+    return render(request, f"console/support/{template}.html", context)
+
+
+def _messages(request: HttpRequest, site: Site, query: Query) -> dict[str, Any]:
+    # Signed, so that nothing but the rest of a recorded search goes unrecorded.
+    signer = signing.TimestampSigner(
+        salt=f"search {site.id} {member_of(request).id} {query.folded}"
+    )
+    given, progress, recorded = request.POST.get("progress", ""), _Progress(), False
+    if given:
+        try:
+            progress = _PROGRESS.validate_json(signer.unsign(given))
+            recorded = bool(signer.unsign(given, max_age=ONE_READ))
+        except signing.SignatureExpired:
+            pass
+        except signing.BadSignature:
+            raise Problem("invalid", _("This search can’t be carried on. Search again.")) from None
+    if not recorded:
+        record(request, "searched", "messages", site)
+
+    room = PAGE_ROWS - progress.shown % PAGE_ROWS
+    found = search_messages(
+        site.id, query, limit=room, seconds=SECONDS_A_REQUEST, bookmark=progress.bookmark
+    )
+    shown = progress.shown + len(found.hits)
+    unreadable = progress.unreadable or bool(found.unreadable)
+    onward = found.bookmark and _Progress(found.bookmark, shown, unreadable)
+    return {
+        "hits": [(hit, who, excerpt(query, hit.text)) for hit, who in _with_people(found.hits)],
+        "opens_later_page": progress.shown and room == PAGE_ROWS,
+        "shown": shown,
+        "unreadable": unreadable,
+        "progress": onward and signer.sign(_PROGRESS.dump_json(onward).decode()),
+        "page_is_full": len(found.hits) == room,
+    }
+
+
+def _customers(request: HttpRequest, site: Site, query: Query) -> dict[str, Any]:
+    record(request, "searched", "customers", site)
+    found = find_customers(site.id, request.POST["text"])
+    # Given when no message matched, and the page tried the customers by itself.
+    after_messages = request.POST.get("after_messages")
+    listed = _with_people(found.matches[:MAX_CUSTOMERS])
+    return {
+        "matches": [(match, who, excerpt(query, match.value)) for match, who in listed],
+        "total": len(found.matches),
+        "unreadable": found.unreadable or after_messages == "unreadable",
+        "after_messages": after_messages,
+    }
+
+
+def _with_people(results: list[Hit] | list[Match]) -> list[tuple[Any, Any]]:
+    people = people_of(Customer.objects.filter(id__in={each.customer_id for each in results}))
+    return [(each, people[each.customer_id]) for each in results if each.customer_id in people]
+
+
+def _refusal(problem: Problem) -> str:
+    if problem.code != "too_long":
+        return problem.message
+    limits = {"characters": MAX_QUERY_CHARACTERS, "words": MAX_TERMS}
+    return _("A search can have up to %(characters)s characters and %(words)s words.") % limits

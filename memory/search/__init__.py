@@ -1,0 +1,1 @@
+"""Finding messages and customers among what is sealed."""

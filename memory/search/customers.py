@@ -1,0 +1,87 @@
+"""Finding a site's customers by email, name or customer id."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from uuid import UUID
+
+from memory.customers import living_customers
+from memory.models import Customer, Message
+from memory.search.messages import Hit, search_messages
+from memory.search.query import Query, searchable
+from memory.search.raw import Opener, as_uuid, label_of, rows
+
+# The fields of an identity, and "typed": an address that stands only in the customer's messages.
+MatchedBy = Literal["external_id", "email", "name", "contact_email", "typed"]
+
+_VERIFIED: tuple[MatchedBy, ...] = ("external_id", "email", "name")
+_FIELDS: tuple[MatchedBy, ...] = (*_VERIFIED, "contact_email")
+_BATCH = 2000
+_IDENTITY = label_of(Customer, "identity")
+
+
+@dataclass(frozen=True)
+class Match:
+    customer_id: UUID
+    by: MatchedBy
+    value: str = field(repr=False)
+    # The search is the whole of the value, case and width aside, and not just a part of it.
+    whole: bool
+    # Where an address was last typed.
+    message: Hit | None = None
+
+    @property
+    def verified(self) -> bool:
+        """The site vouches for it. Anyone can leave or type someone else's address."""
+        return self.by in _VERIFIED
+
+
+@dataclass(frozen=True)
+class FoundCustomers:
+    matches: list[Match]
+    # The customers of whom something couldn't be opened, and so wasn't searched.
+    unreadable: set[UUID]
+
+
+def find_customers(site_id: UUID, text: str) -> FoundCustomers:
+    """Each customer once, by their best match: whole before partial, verified before not."""
+    query, opener = Query(text), Opener()
+    matches = [
+        match
+        for customer_id, identity in _identities(site_id, opener)
+        for match in _matches(query, customer_id, identity)
+    ]
+    if query.address:
+        matches += [
+            Match(hit.customer_id, "typed", query.address, True, hit)
+            for hit in search_messages(site_id, query, opener=opener).hits
+            if hit.role == Message.Role.VISITOR
+        ]
+    best: dict[UUID, Match] = {}
+    for match in sorted(matches, key=lambda match: (not match.whole, not match.verified)):
+        best.setdefault(match.customer_id, match)
+    return FoundCustomers(list(best.values()), opener.unreadable())
+
+
+def _matches(query: Query, customer_id: Any, identity: dict[str, str]) -> Iterator[Match]:
+    for name in _FIELDS:
+        if value := identity.get(name):
+            folded = searchable(value).strip()
+            whole = folded in (query.folded, query.address)
+            if whole or query.matches(folded):
+                yield Match(as_uuid(customer_id), name, value, whole)
+
+
+def _identities(site_id: UUID, opener: Opener) -> Iterator[tuple[Any, dict[str, str]]]:
+    """The customer who was seen last comes first."""
+    known = living_customers().filter(site=site_id, identity__isnull=False)
+    everyone = rows(known.order_by("-last_seen_at").values_list("id", "identity"))
+    for start in range(0, len(everyone), _BATCH):
+        batch = everyone[start : start + _BATCH]
+        opener.load_keys(sealed for _, sealed in batch)
+        for customer_id, sealed in batch:
+            if plain := opener.open(customer_id, customer_id, _IDENTITY, sealed):
+                yield customer_id, json.loads(plain.decode())
+            else:
+                opener.failed.add(customer_id)

@@ -1,0 +1,94 @@
+"""Reading tens of thousands of sealed rows in one request.
+
+Model instances, UUID objects and a `Keyring` for each customer would take several times as long as
+the cryptography does, so rows stay as the database driver gives them.
+"""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from django.db import connections
+from django.db.models import Model, QuerySet
+from django.db.models.expressions import RawSQL
+
+from memory.customers import living_customers
+from memory.errors import Unreadable
+from memory.keys import master
+from memory.keys.keyring import SealedField, key_id_of, open_with
+from memory.keys.models import Key, Tombstone
+
+# Hex digits where the database has no type for a UUID.
+RawId = str | UUID
+
+
+def rows(queryset: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
+    """Of a `values_list`, unconverted."""
+    with connections[queryset.db].cursor() as cursor:
+        cursor.execute(*queryset.query.get_compiler(queryset.db).as_sql())
+        return list(cursor.fetchall())
+
+
+def among(ids: Collection[RawId]) -> RawSQL:
+    """For an `__in` lookup, which would otherwise parse each id and print it again."""
+    return RawSQL(",".join(["%s"] * len(ids)) or "NULL", list(ids))
+
+
+def as_bytes(raw_id: RawId) -> bytes:
+    return bytes.fromhex(raw_id) if isinstance(raw_id, str) else raw_id.bytes
+
+
+def as_uuid(raw_id: RawId) -> UUID:
+    return UUID(raw_id) if isinstance(raw_id, str) else raw_id
+
+
+def as_time(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def label_of(model: type[Model], field: str) -> bytes:
+    sealed_field = model._meta.get_field(field)
+    assert isinstance(sealed_field, SealedField)
+    return sealed_field.label.encode()
+
+
+class Opener:
+    """The keys of many customers. Make one for each request: one that is kept outlives erasure."""
+
+    def __init__(self) -> None:
+        # By key id: the cipher, the key's owner, and whom it was made for.
+        self._keys: dict[bytes, tuple[AESGCM, RawId, RawId]] = {}
+        # The customers of whom something couldn't be searched.
+        self.failed: set[RawId] = set()
+
+    def load_keys(self, sealed_values: Iterable[bytes]) -> None:
+        """Those that the values name, in one query."""
+        wanted = {key_id for each in sealed_values if (key_id := key_id_of(each))}
+        if ids := [key_id.hex() for key_id in wanted if key_id not in self._keys]:
+            keys = Key.objects.filter(id__in=among(ids))
+            columns = keys.values_list("id", "owner_id", "made_for", "master_key_id", "wrapped")
+            for key_id, owner_id, made_for, master_key_id, wrapped in rows(columns):
+                with suppress(Unreadable):
+                    key = master.unwrap(wrapped, master_key_id, as_uuid(made_for))
+                    self._keys[as_bytes(key_id)] = AESGCM(key), owner_id, made_for
+
+    def open(self, customer_id: RawId, row_id: RawId, label: bytes, sealed: bytes) -> bytes | None:
+        """None if its key is missing or another customer's, or the value was altered or moved."""
+        key = self._keys.get(key_id_of(sealed))
+        if key is None or customer_id not in key[1:]:
+            return None
+        return open_with(key[0], sealed, as_bytes(row_id) + label)
+
+    def unreadable(self) -> set[UUID]:
+        """Without those who are being erased or merged, since that is no fault."""
+        if not self.failed:
+            return set()
+        failed, found = list(self.failed), set[UUID]()
+        for start in range(0, len(failed), 10_000):
+            ids = among(failed[start : start + 10_000])
+            found.update(living_customers().filter(id__in=ids).values_list("id", flat=True))
+            found -= set(Tombstone.objects.filter(pk__in=ids).values_list("pk", flat=True))
+        return found

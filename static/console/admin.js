@@ -12,8 +12,13 @@ if (opener) {
   addEventListener("hashchange", openLink);
 }
 
-document.querySelector(".tabs [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
-document.querySelector('[aria-invalid="true"]')?.focus();
+function orient() {
+  const tab = document.querySelector(".tabs [aria-current]");
+  tab?.parentElement.scrollTo(tab.offsetLeft - innerWidth / 3, 0);
+  document.querySelector('[aria-invalid="true"]')?.focus();
+}
+orient();
+document.addEventListener("htmx:afterSettle", ({ target }) => target.id === "main" && orient());
 
 document.addEventListener("click", async ({ target: button }) => {
   if (!button.matches("[data-copied]") || button.textContent === button.dataset.copied) return;

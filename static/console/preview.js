@@ -81,7 +81,7 @@ function unsaved() {
   return typed;
 }
 
-let life, timer;
+let life, timer, focused;
 let locale = document.documentElement.lang;
 
 async function show() {
@@ -104,16 +104,24 @@ async function show() {
   const host = document.querySelector("html > tsuzuki-chat");
   host.shadowRoot.querySelector("aside").role = "region";
   host.shadowRoot.adoptedStyleSheets.push(fitted);
-  // Opening would take the focus from the field that is being typed in.
-  stage.inert = true;
   stage.replaceChildren(host);
-  if (!phone.matches) await launcher.open();
+  if (phone.matches) return;
+  // Opening would take the focus from the field that is being typed in, and scroll to itself.
+  stage.inert = true;
+  await launcher.open();
   stage.inert = false;
+  if (document.activeElement === document.body) focused?.focus({ preventScroll: true });
 }
 
-form?.addEventListener("input", ({ target }) => {
+function changed({ type, target, isComposing }) {
   locale = target.name.split("__")[2] ?? locale;
   clearTimeout(timer);
-  timer = setTimeout(show, 250);
-});
+  // A moment without the focus would end an input method's word, or close the colour picker.
+  const midway = isComposing || (target.type === "color" && type === "input");
+  if (!midway) timer = setTimeout(show, 250);
+}
+
+for (const type of ["input", "compositionend"]) form?.addEventListener(type, changed);
+form?.appearance__color.addEventListener("change", changed);
+document.addEventListener("focusin", ({ target }) => (focused = target));
 show();

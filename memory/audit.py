@@ -9,6 +9,7 @@ from memory.models import AuditEntry
 API = "the API"
 COMMAND = "the command line"
 CUSTOMER = "the customer"
+RETENTION = "the retention period"
 
 Action = Literal["read", "searched", "changed", "imported", "exported", "erased", "configured"]
 

@@ -18,7 +18,7 @@ _UNTOUCHED = "Nothing was changed."
 
 def open_installation() -> None:
     """Check that all three belong together, or start a new installation if none exists."""
-    master.master_keys.cache_clear()
+    master.reload()
     installation_keyring.cache_clear()
     content_id = Installation.objects.values_list("id", flat=True).first()
     keys_id = KeyDatabase.objects.values_list("installation_id", flat=True).first()
@@ -49,7 +49,7 @@ def _create_key_database() -> uuid.UUID:
     if not master.master_keys():
         if settings.MASTER_KEY_FILE.exists():
             raise Problem("master_key", f"{settings.MASTER_KEY_FILE} is empty. {_UNTOUCHED}")
-        master.generate_master_key()
+        master.store([master.new_master_key()])
     installation_id = uuid.uuid4()
     with transaction.atomic(using=KEYS):
         KeyDatabase.objects.create(installation_id=installation_id)

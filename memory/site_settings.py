@@ -1,5 +1,6 @@
 """What an owner can set on a site, and the rules for each setting."""
 
+import json
 import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -71,8 +72,11 @@ def _object_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
     try:
         Draft202012Validator.check_schema(schema)
+        json.dumps(schema, allow_nan=False, ensure_ascii=False).encode()
     except SchemaError as error:
         raise ValueError(f"it isn't a JSON schema: {error.message}") from None
+    except ValueError:
+        raise ValueError("the schema holds NaN, an infinity or a lone surrogate") from None
     except RecursionError:
         raise ValueError("the schema is nested too deeply") from None
     if schema.get("type") != "object":
@@ -133,6 +137,13 @@ class Handover(_Settings):
     webhook_url: Url = ""
 
 
+class Retention(_Settings):
+    """The days after a customer last wrote at which they are erased. Null keeps them."""
+
+    anonymous_days: int | None = Field(None, ge=1, le=36_500)
+    identified_days: int | None = Field(None, ge=1, le=36_500)
+
+
 class SiteTool(_Settings):
     name: str = Field(pattern="^[a-zA-Z][a-zA-Z0-9_]{0,63}$")
     description: Long = Field(min_length=1)
@@ -158,4 +169,5 @@ class SiteSettings(_Settings):
     appearance: Appearance
     limits: Limits
     handover: Handover
+    retention: Retention
     tools: Annotated[list[SiteTool], Field(max_length=20), AfterValidator(_distinct_names)]

@@ -7,7 +7,7 @@ from uuid import UUID
 from celery import shared_task
 from django.utils import timezone
 
-from memory import erasure, merging, upkeep
+from memory import erasure, merging, retention, upkeep
 from memory.errors import CustomerGone, Unreadable
 from memory.models import Evidence
 from memory.search.indexing import sweep_index
@@ -38,6 +38,7 @@ def sweep_upkeep() -> None:
 @shared_task(name="sweep_memory")
 def sweep_memory() -> None:
     erasure.finish_erasures()
+    retention.erase_expired_customers()
     Evidence.objects.filter(expires_at__lte=timezone.now()).delete()
     for visitor_id, customer_id in merging.unfinished_merges():
         # A missing key is reported by whoever opens that customer, and holds up no other merge.

@@ -11,7 +11,9 @@ from chat.api.common import ApiRequest, Id, Paging, answers
 from chat.widget.conversation import shown_message
 from inference.conversation import summary_text
 from inference.request import render
+from memory import audit
 from memory.customers import find_customer
+from memory.deletion.parts import delete_message, delete_session
 from memory.models import Customer, Evidence, Message
 from memory.receipts import inspect_reply, passages_by_id, recalled_facts
 from memory.summaries import summary_of
@@ -32,6 +34,7 @@ class MessageOut(BaseModel):
     notices: list[str]
     failure: str | None = Field(description="Why an attempt at this message's turn failed.")
     stopped: bool
+    deleted: bool
     unanswered: bool
     withheld: bool = Field(description="It gives away a forgotten fact, so no engine sees it.")
     rating: str | None
@@ -41,6 +44,11 @@ class MessageOut(BaseModel):
 class SummaryOut(BaseModel):
     text: str
     cursor: int = Field(description="The last seq that was folded; 0 before any fold.")
+
+
+class Deleted(BaseModel):
+    removed: dict[str, int]
+    remains: str = "Backups still hold it. Only erasing the customer reaches backups."
 
 
 class SessionOut(BaseModel):
@@ -105,6 +113,26 @@ def read_receipt(request: ApiRequest, customer: Id, session: Id, seq: int) -> _J
         "status": inspection.status,
         "verified": inspection.status == "verified",
     }
+
+
+@router.delete(
+    "/customers/{customer}/sessions/{session}",
+    response=answers(Deleted),
+    summary="Delete a session, and what was derived from it",
+)
+def remove_session(request: ApiRequest, customer: Id, session: Id) -> Deleted:
+    found = find_session(find_customer(request.auth.id, customer), session)
+    return Deleted(removed=delete_session(session_id=found.id, by=audit.API))
+
+
+@router.delete(
+    "/customers/{customer}/sessions/{session}/messages/{seq}",
+    response=answers(Deleted),
+    summary="Delete a message, and what was derived from it",
+)
+def remove_message(request: ApiRequest, customer: Id, session: Id, seq: int) -> Deleted:
+    found = find_session(find_customer(request.auth.id, customer), session)
+    return Deleted(removed=delete_message(session_id=found.id, seq=seq, by=audit.API))
 
 
 def _message(customer: Customer, message: Message) -> _Json:

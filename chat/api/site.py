@@ -11,7 +11,8 @@ from chat.api.common import NO_CONTENT, ApiRequest, Paging, answers
 from chat.api.keys import create_api_key, live_keys, revoke_api_key
 from memory import audit
 from memory.models import Site
-from memory.site_settings import SiteSettings
+from memory.retention import preview_retention
+from memory.site_settings import Retention, SiteSettings
 from memory.sites import rotate_identity_secret, settings_of, tool_secret, update_site
 
 router = Router(tags=["Site"])
@@ -75,6 +76,15 @@ def rotate(request: ApiRequest, body: Rotation) -> IdentitySecret:
     _audit(request, "identity_secret")
     overlap = timedelta(seconds=body.overlap_seconds)
     return IdentitySecret(identity_secret=rotate_identity_secret(request.auth.id, overlap=overlap))
+
+
+@router.post(
+    "/site/retention-preview",
+    response=answers(dict[str, int]),
+    summary="Count the customers that these periods would erase now",
+)
+def retention_preview(request: ApiRequest, body: Retention) -> dict[str, int]:
+    return preview_retention(request.auth, body)
 
 
 @router.get("/site/keys", response=answers(Keys), summary="List the API keys")

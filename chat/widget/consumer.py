@@ -198,7 +198,9 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         except SignedOut as signed_out:
             await self._reset(signed_out.reason)
         except CustomerGone:
-            await self._reset("erased")
+            # Perhaps only their session was deleted. The sync finds out which.
+            await self.changed({"change": "session"})
+            await self._send(_error(Problem("conflict", "That conversation has ended."), frame))
         except Problem as problem:
             await self._send(_error(problem, frame))
         except Exception:

@@ -149,5 +149,6 @@ def shown_message(customer: Customer, message: Message) -> Payload:
         "sources": details.get("sources", []),
         "notices": details.get("notices", []),
         "stopped": message.stopped,
+        "deleted": message.deleted,
         "rating": message.rating or None,
     }

@@ -14,11 +14,12 @@ from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from django.db import models
+from django.db import models, transaction
 
 from memory.errors import CustomerGone, Unreadable
 from memory.keys import master
 from memory.keys.models import Key, Tombstone
+from memory.keys.router import KEYS
 
 FORMAT_VERSION = 1
 _HEADER_END = 17
@@ -100,6 +101,9 @@ class Keyring:
     def _key(self, key_id: bytes) -> bytes:
         if key_id not in self._unwrapped:
             key = self._wrapped[key_id]
+            if key.master_key_id not in master.master_keys():
+                # A rotation may have rewrapped it since it was read.
+                key = Key.objects.filter(id=key.id).first() or key
             self._unwrapped[key_id] = master.unwrap(
                 bytes(key.wrapped), key.master_key_id, key.made_for
             )
@@ -140,7 +144,11 @@ def keyrings_of(owner_ids: Collection[UUID]) -> dict[UUID, Keyring]:
 
 
 def create_key(owner_id: UUID) -> None:
-    master_key_id, wrapped = master.wrap(AESGCM.generate_key(256), owner_id)
-    Key.objects.create(
-        owner_id=owner_id, made_for=owner_id, master_key_id=master_key_id, wrapped=wrapped
-    )
+    # Inside the transaction, so that a rotation can't retire the master key before the commit.
+    with transaction.atomic(using=KEYS):
+        if not master.reload():
+            raise Unreadable("The master key is missing, so no new key can be wrapped.")
+        master_key_id, wrapped = master.wrap(AESGCM.generate_key(256), owner_id)
+        Key.objects.create(
+            owner_id=owner_id, made_for=owner_id, master_key_id=master_key_id, wrapped=wrapped
+        )

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import secrets
+from collections.abc import Sequence
 from functools import cache
 from uuid import UUID
 
@@ -19,22 +20,42 @@ from memory.errors import Unreadable
 @cache
 def master_keys() -> dict[str, bytes]:
     """By id, the newest first. The environment's override the data folder's."""
-    texts = settings.MASTER_KEYS
-    if not texts and settings.MASTER_KEY_FILE.exists():
-        texts = settings.MASTER_KEY_FILE.read_text(errors="replace").split()
-    return {_id_of(text.encode()): text.encode() for text in texts}
+    return _by_id(settings.MASTER_KEYS) or stored()
 
 
-def generate_master_key() -> None:
-    # Linked into place, so that the file is whole or absent, and never overwrites another.
+def reload() -> dict[str, bytes]:
+    """A rotation in another process changes the data folder's keys."""
+    master_keys.cache_clear()
+    return master_keys()
+
+
+def newest_id() -> str:
+    return next(iter(master_keys()))
+
+
+def new_master_key() -> bytes:
+    return secrets.token_urlsafe(32).encode()
+
+
+def stored() -> dict[str, bytes]:
+    path = settings.MASTER_KEY_FILE
+    return _by_id(path.read_text(errors="replace").split()) if path.exists() else {}
+
+
+def store(keys: Sequence[bytes]) -> None:
+    """Replace the data folder's master keys. The file is whole, and on disk, or unchanged."""
     draft = settings.MASTER_KEY_FILE.with_suffix(".new")
-    with open(draft, "w", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-        file.write(secrets.token_urlsafe(32) + "\n")
+    with open(draft, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        file.write(b"".join(key + b"\n" for key in keys))
         file.flush()
         os.fsync(file.fileno())
-    os.link(draft, settings.MASTER_KEY_FILE)
-    draft.unlink()
-    master_keys.cache_clear()
+    draft.replace(settings.MASTER_KEY_FILE)
+    folder = os.open(draft.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+    reload()
 
 
 def wrap(key: bytes, made_for: UUID) -> tuple[str, bytes]:
@@ -44,12 +65,17 @@ def wrap(key: bytes, made_for: UUID) -> tuple[str, bytes]:
 
 
 def unwrap(wrapped: bytes, master_key_id: str, made_for: UUID) -> bytes:
-    if master_key_id not in master_keys():
+    master_key = master_keys().get(master_key_id) or reload().get(master_key_id)
+    if master_key is None:
         raise Unreadable(f"A key is wrapped by master key {master_key_id}, which isn't set.")
     try:
-        return bytes(_fernet(master_keys()[master_key_id], made_for).decrypt(wrapped))
+        return bytes(_fernet(master_key, made_for).decrypt(wrapped))
     except (BadSignature, InvalidToken):
         raise Unreadable(f"The wrapped key of {made_for} is damaged.") from None
+
+
+def _by_id(texts: Sequence[str]) -> dict[str, bytes]:
+    return {_id_of(text.encode()): text.encode() for text in texts}
 
 
 def _id_of(master_key: bytes) -> str:

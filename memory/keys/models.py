@@ -43,3 +43,5 @@ class KeyDatabase(models.Model):
     holds_customer_data = False
 
     installation_id = models.UUIDField(primary_key=True)
+    # When the latest backup of this database is due to be deleted.
+    backups_expire_at = models.DateTimeField(null=True)

@@ -37,6 +37,7 @@ class Site(Row):
     origins = models.JSONField(default=list)
     appearance = models.JSONField(default=dict)
     limits = models.JSONField(default=dict)
+    retention = models.JSONField(default=dict)
     handover = models.JSONField(default=dict)
     tools = models.JSONField(default=list)
     instructions_version = models.PositiveIntegerField(default=0)

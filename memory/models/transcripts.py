@@ -106,6 +106,8 @@ class Message(CustomerRow):
     change = models.PositiveIntegerField()
     # It gives away a forgotten fact: still in the transcript, but in no later request.
     withheld = models.BooleanField(default=False)
+    # Its text is then a marker. The row stays, so that clients hear of the deletion.
+    deleted = models.BooleanField(default=False)
 
     reply_to = models.PositiveIntegerField(null=True)
     stopped = models.BooleanField(default=False)
@@ -136,6 +138,7 @@ class Message(CustomerRow):
             "text": keyring.open(self, "text"),
             "details": keyring.open(self, "details", {}),
             "withheld": self.withheld,
+            "deleted": self.deleted,
             "reply_to": self.reply_to,
             "stopped": self.stopped,
             "unanswered": self.unanswered,

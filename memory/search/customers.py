@@ -49,7 +49,7 @@ def find_customers(site_id: UUID, text: str) -> FoundCustomers:
     query, opener = Query(text), Opener()
     matches = [
         match
-        for customer_id, identity in _identities(site_id, opener)
+        for customer_id, identity in identities(site_id, opener)
         for match in _matches(query, customer_id, identity)
     ]
     if query.address:
@@ -73,7 +73,7 @@ def _matches(query: Query, customer_id: Any, identity: dict[str, str]) -> Iterat
                 yield Match(as_uuid(customer_id), name, value, whole)
 
 
-def _identities(site_id: UUID, opener: Opener) -> Iterator[tuple[Any, dict[str, str]]]:
+def identities(site_id: UUID, opener: Opener) -> Iterator[tuple[Any, dict[str, str]]]:
     """The customer who was seen last comes first."""
     known = living_customers().filter(site=site_id, identity__isnull=False)
     everyone = rows(known.order_by("-last_seen_at").values_list("id", "identity"))

@@ -64,7 +64,9 @@ def index_next_block(session_id: UUID) -> bool:
         customer, session = load_session(session_id)
         block = _next_block(customer, session)
         with writing_session(session_id) as (locked, now):
-            if (locked.id, now.indexed_seq) != (customer.id, session.indexed_seq):
+            # A deletion changes the memory's version, and what was read may hold its words.
+            before = (customer.id, customer.memory_version, session.indexed_seq)
+            if (locked.id, locked.memory_version, now.indexed_seq) != before:
                 return False
             if block:
                 block.save()

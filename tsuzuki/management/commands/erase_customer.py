@@ -1,19 +1,63 @@
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
+from django.core.management import CommandError
+
 from memory import audit
-from memory.customers import find_customer
-from memory.erasure import erase_customer
-from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site
+from memory.erasure import count_rows, erase_customer
+from memory.errors import CustomerGone
+from memory.models import Customer
+from memory.subjects import Findings, Subject, find_subjects, read_entries
+from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site, progress_of
 
 
 class Command(TsuzukiCommand):
-    help = "Erase a customer for good, and print the receipt."
+    help = "Erase customers for good, by id or email, and print the receipts."
 
     def add_arguments(self, parser: Any) -> None:
-        parser.add_argument("customer", help="The id that the API knows them by.")
+        parser.add_argument("customers", nargs="*", metavar="ID_OR_EMAIL")
+        parser.add_argument("--from", type=Path, dest="file", help="A list of them, one a line.")
+        parser.add_argument(
+            "--unverified",
+            action="store_true",
+            help="Also whoever only left or typed one of the addresses.",
+        )
+        parser.add_argument("--dry-run", action="store_true", help="Only say what would go.")
         add_site_option(parser)
 
-    def handle(self, *args: Any, customer: str, site: str | None, **options: Any) -> None:
-        found = find_customer(pick_site(site).id, customer)
-        self.print_json(asdict(erase_customer(found, by=audit.COMMAND)))
+    def handle(self, *args: Any, customers: list[str], file: Path | None, **options: Any) -> None:
+        entries = customers + (read_entries(file.name, file.read_bytes()) if file else [])
+        if not any(map(str.strip, entries)):
+            raise CommandError("Name a customer, or a list of them with --from.")
+        findings = find_subjects([pick_site(options["site"]).id], entries)
+        if not findings.subjects and len(entries) == 1:
+            raise CustomerGone
+        chosen = [each for each in findings.subjects if each.verified or options["unverified"]]
+        results, progress = [], progress_of("Customers")
+        for subject in chosen:
+            results.append(_preview(subject) if options["dry_run"] else _erase(subject))
+            progress(len(results), len(chosen))
+        only_one = len(entries) == len(findings.subjects) == len(results) == 1 and not file
+        self.print_json(results[0] if only_one else _report(findings, chosen, results))
+
+
+def _preview(subject: Subject) -> dict[str, Any]:
+    would_remove = count_rows(subject.customer_id)
+    return {"customer": subject.customer_id, "by": subject.by, "would_remove": would_remove}
+
+
+def _erase(subject: Subject) -> dict[str, Any]:
+    customer = Customer(id=subject.customer_id, site_id=subject.site_id)
+    return asdict(erase_customer(customer, by=audit.COMMAND))
+
+
+def _report(findings: Findings, chosen: list[Subject], results: list[Any]) -> dict[str, Any]:
+    passed_over = [each for each in findings.subjects if not each.verified and each not in chosen]
+    return {
+        "customers": results,
+        "not_found": findings.not_found,
+        "unverified_and_kept": [each.customer_id for each in passed_over],
+        "typed_addresses_searched": findings.typed_searched,
+        "unreadable_customers": findings.unreadable,
+    }

@@ -1,3 +1,4 @@
+import os
 import secrets
 import socket
 from contextlib import suppress
@@ -6,16 +7,23 @@ from typing import Any
 import uvicorn
 from django.conf import settings
 from django.core.management import CommandError
+from django.urls import get_resolver
+from django.utils import timezone
 
 from chat.knowledge.search import index_of
+from chat.turn.gathering import builtin_engine
 from console.accounts import create_admin, has_admin, setup_link
+from inference.conversation import Line
+from inference.engine import Backlog
 from inference.engines import engine_for
+from inference.sensitive import without_secrets
 from memory import engines
 from memory.erasure import find_restored_rows
 from memory.models import Site
 from tsuzuki.body_limits import MAX_MESSAGE_BYTES
 from tsuzuki.demo.shop import set_up_shop
 from tsuzuki.management.base import TsuzukiCommand
+from tsuzuki.management.serving import serving
 
 _DEMO_ADMIN = "admin@example.com"
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -29,6 +37,10 @@ class Command(TsuzukiCommand):
         parser.add_argument("--host", default="127.0.0.1")
         parser.add_argument("--port", type=int, default=8000, help="0 picks a free one.")
         parser.add_argument("--demo", action="store_true", help="Serve a sample shop too.")
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        with serving():
+            return super().execute(*args, **options)
 
     def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
         listener = _listen(host, port)
@@ -59,8 +71,11 @@ class Command(TsuzukiCommand):
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        with suppress(KeyboardInterrupt):
+        try:
             uvicorn.Server(config).run([listener])
+        except KeyboardInterrupt:
+            # Python would wait for a crawl or a model's call. What is cut off is still due.
+            os._exit(0)
 
     def _introduce(self, url: str, demo: bool) -> None:
         lines = [f"Tsuzuki is serving. Its data is in {settings.DATA_DIR}.", ""]
@@ -94,6 +109,14 @@ def _listen(host: str, port: int) -> socket.socket:
 def _warm_up() -> None:
     """Load models, SDKs and indexes now, so that the first visitor doesn't wait for them."""
     embedder = engines.embedder()
+    get_resolver().url_patterns  # noqa: B018
+    # Each language's rules are compiled when they are first used.
+    for text in (
+        "I moved to Leeds last week. Do you deliver?",
+        "先週、大阪に引っ越しました。配達はできますか？",
+    ):
+        lines = without_secrets([Line(1, "visitor", text, timezone.now())])
+        builtin_engine().remember(Backlog((), lines, settings.SUMMARY_TOKENS, lines))
     for site in Site.objects.all():
         index_of(site)
         for model in {engines.reply_model(site), engines.upkeep_model(site)}:

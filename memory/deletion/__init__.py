@@ -1,0 +1,1 @@
+"""Deleting one message or one session, with what was derived from it."""

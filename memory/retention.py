@@ -1,0 +1,59 @@
+"""Erasing customers who haven't written for as long as their site keeps them."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import count, islice
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from memory import audit
+from memory.customers import living_customers
+from memory.erasure import destroy_customer, finish_erasures
+from memory.keys.keyring import keyrings_of
+from memory.models import Customer, Site
+from memory.site_settings import Retention
+
+_ERASED_A_SWEEP = 50
+_BATCH = 400
+
+
+def expired_customers(site: Site, retention: Retention) -> QuerySet[Customer]:
+    """Whom these periods would erase now. A preview passes periods that aren't saved yet."""
+    expired = Q(id=None)
+    for identified, days in ((False, retention.anonymous_days), (True, retention.identified_days)):
+        if days is not None:
+            expired |= Q(identified=identified, last_seen_at__lt=timezone.now() - timedelta(days))
+    return living_customers().filter(expired, site=site).order_by("last_seen_at")
+
+
+def preview_retention(site: Site, retention: Retention) -> dict[str, int]:
+    expired = expired_customers(site, retention)
+    return {
+        "anonymous": expired.filter(identified=False).count(),
+        "identified": expired.filter(identified=True).count(),
+    }
+
+
+def erase_expired_customers() -> None:
+    for site in Site.objects.all():
+        retention = Retention(**site.retention)
+        if retention == Retention():
+            continue
+        expired = expired_customers(site, retention)
+        for customer in list(islice(_with_keys(expired), _ERASED_A_SWEEP)):
+            with transaction.atomic():
+                # They may have written since the list was read.
+                if expired.select_for_update().filter(id=customer.id).exists():
+                    destroy_customer(customer, by=audit.RETENTION)
+        finish_erasures()
+
+
+def _with_keys(customers: QuerySet[Customer]) -> Iterator[Customer]:
+    """A key that is merely missing may yet be restored, so its customer's rows are left alone."""
+    for start in count(0, _BATCH):
+        if not (batch := list(customers[start : start + _BATCH])):
+            return
+        keyrings = keyrings_of([customer.id for customer in batch])
+        yield from (customer for customer in batch if customer.id in keyrings)

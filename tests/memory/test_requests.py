@@ -1,0 +1,156 @@
+"""Erasure by email, by list and by age, and erasure that fails half-way."""
+
+import itertools
+import json
+from contextlib import ExitStack, suppress
+from datetime import timedelta
+
+import pytest
+from django.core.management import call_command
+from django.db import OperationalError, connections
+from django.utils import timezone
+
+from chat.api.keys import create_api_key
+from memory.customers import find_customer, update_identity, writing
+from memory.decoding import UnreadableFile
+from memory.erasure import erase_customer
+from memory.inventory import rows_of
+from memory.keys.models import Key, Tombstone
+from memory.models import AuditEntry, Customer
+from memory.sites import create_site
+from memory.subjects import find_subjects, read_entries
+from memory.tasks import sweep_memory
+from tests.support.api import InProcessApi, ok
+
+ADDRESS = "ada@example.com"
+
+
+def known(api, *names):
+    return [name for name in names if api.get(f"/customers/{name}").is_success]
+
+
+@pytest.fixture
+def people(api):
+    for name, identity in (
+        ("verified", {"email": "Ada@Example.com"}),
+        ("left", {"contact_email": ADDRESS}),
+    ):
+        api.say("Hello", customer=name)
+        with writing(find_customer(api.site.id, name).id) as customer:
+            update_identity(customer, **identity)
+    api.say(f"Write to {ADDRESS} please", customer="typed")
+    api.say(f"Write to not.{ADDRESS} please", customer="other")
+    return "verified", "left", "typed", "other"
+
+
+def erase(capsys, *arguments):
+    call_command("erase_customer", *map(str, arguments))
+    return json.loads(capsys.readouterr().out)
+
+
+def test_one_lookup_finds_an_address_on_every_site_and_marks_the_unverified(api, people):
+    second = create_site(name="Second", origins=[])
+    InProcessApi(second, create_api_key(second)[1]).say("Hello", customer=ADDRESS)
+
+    findings = find_subjects([api.site.id, second.id], [" ADA@example.com ", "nobody"])
+    assert sorted((each.by, each.verified) for each in findings.subjects) == [
+        ("contact_email", False),
+        ("email", True),
+        ("external_id", True),
+        ("typed", False),
+    ]
+    assert findings.not_found == ["nobody"]
+    assert len(find_subjects([second.id], [ADDRESS]).subjects) == 1
+
+
+def test_a_list_erases_the_unverified_only_when_asked(api, people, tmp_path, capsys):
+    (listed := tmp_path / "list.csv").write_text(
+        f"Name;E-mail\r\nother;{ADDRESS}\r\n;x@example.com\r\n"
+    )
+    assert (
+        erase(capsys, "--from", listed, "--dry-run")["customers"][0]["would_remove"]["messages"]
+        == 2
+    )
+    assert known(api, *people) == list(people)
+
+    report = erase(capsys, "--from", listed)
+    assert (report["not_found"], len(report["unverified_and_kept"])) == (["x@example.com"], 2)
+    assert ADDRESS not in json.dumps(report["customers"]).lower()
+    assert known(api, *people) == ["left", "typed", "other"]
+    erase(capsys, "--from", listed, "--unverified")
+    assert known(api, *people) == ["other"]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"a\nb@x.example\n",
+        "a\r\n\r\nb@x.example".encode("utf-16"),
+        b'\xef\xbb\xbfRequests,\nID,Note\n"a",c\nb@x.example,',
+    ],
+)
+def test_lists_as_people_save_them_read_alike(data):
+    assert read_entries("list.csv", data) == ["a", "b@x.example"]
+
+
+def test_a_table_without_a_known_column_is_refused():
+    with pytest.raises(UnreadableFile, match="several columns"):
+        read_entries("list.csv", b"a,7\nb,8")
+
+
+def test_retention_is_apart_for_anonymous_and_identified_customers(api):
+    ids = {}
+    for name, identified, days in (
+        ("old", False, 31),
+        ("new", False, 29),
+        ("kept", True, 99),
+        ("lost", False, 99),
+    ):
+        api.say("Hello", customer=name)
+        ids[name] = find_customer(api.site.id, name).id
+        seen = timezone.now() - timedelta(days=days)
+        Customer.objects.filter(id=ids[name]).update(identified=identified, last_seen_at=seen)
+    Key.objects.filter(owner_id=ids["lost"]).delete()
+    periods = {"anonymous_days": 30, "identified_days": 100}
+
+    assert ok(api.post("/site/retention-preview", json=periods)) == {
+        "anonymous": 2,
+        "identified": 0,
+    }
+    sweep_memory()
+    assert Customer.objects.count() == 4
+    api.configure(retention=periods)
+    sweep_memory()
+
+    assert set(Customer.objects.values_list("id", flat=True)) == set(ids.values()) - {ids["old"]}
+    assert AuditEntry.objects.get(action="erased").actor == "the retention period"
+
+
+def test_whichever_statement_fails_an_erasure_is_undone_or_unreadable_and_then_completed(api):
+    for failing in itertools.count(1):
+        api.import_messages([("user", "I live in Tromsø")])
+        api.settle()
+        customer, statements = find_customer(api.site.id, "ada"), itertools.count(1)
+
+        def fail_one(execute, *arguments, failing=failing, statements=statements):
+            if next(statements) == failing:
+                raise OperationalError("disk I/O error")
+            return execute(*arguments)
+
+        receipt = None
+        with ExitStack() as stack, suppress(OperationalError):
+            for connection in connections.all():
+                stack.enter_context(connection.execute_wrapper(fail_one))
+            receipt = erase_customer(customer, by="a test")
+
+        if receipt is None:
+            assert api.session()["messages"][0]["text"] == "I live in Tromsø"
+            continue
+        assert known(api, "ada") == []
+        assert not Key.objects.filter(owner_id=customer.id).exists()
+        sweep_memory()
+        assert not any(rows.exists() for rows in rows_of(customer.id))
+        assert Tombstone.objects.get(pk=customer.id).completed
+        if next(statements) <= failing:
+            break
+    assert failing > 30

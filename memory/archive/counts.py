@@ -11,8 +11,9 @@ class ImportCounts:
     messages: int = 0
     # Messages that an earlier import had stored.
     already_imported: int = 0
-    # How many of each kind of thing, by a phrase that says why.
+    # How many of each kind of thing, and the reason for each kind.
     left_out: dict[str, int] = field(default_factory=dict)
+    why: dict[str, str] = field(default_factory=dict)
     notes: int = 0
 
     def leave_out(self, kind: str, count: int = 1) -> None:

@@ -1,6 +1,7 @@
 from typing import Any
 
 from chat.api.keys import create_api_key
+from memory import audit
 from memory.sites import create_site, identity_secrets
 from tsuzuki.management.base import TsuzukiCommand
 
@@ -23,5 +24,6 @@ class Command(TsuzukiCommand):
     def handle(self, *args: Any, name: str, origin: list[str], **options: Any) -> None:
         site = create_site(name=name, origins=origin)
         _, api_key = create_api_key(site)
+        audit.record(site.id, audit.COMMAND, "configured", "site.made")
         secret = identity_secrets(site)[0]
         self.print_json({"site": site.id, "api_key": api_key, "identity_secret": secret})

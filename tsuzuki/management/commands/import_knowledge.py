@@ -7,6 +7,7 @@ from django.core.management import CommandError
 
 from chat.knowledge.readers import EXTENSIONS, MAX_FILE_BYTES
 from chat.knowledge.store import KnowledgeCounts, import_file, import_help_site
+from memory import audit
 from memory.decoding import UnreadableFile
 from memory.errors import Problem
 from memory.models import Site
@@ -25,6 +26,7 @@ class Command(TsuzukiCommand):
         for name, path in dict(_named(sources)).items():
             try:
                 imported[name] = asdict(_import(picked, name, path))
+                audit.record(picked.id, audit.COMMAND, "configured", "knowledge")
             except UnreadableFile as error:
                 refused.append(str(error))
             except Problem as error:

@@ -24,7 +24,7 @@ from memory import customers
 from memory.models import Customer, Fact, Message, Note, Session, Site
 from memory.notes import add_note
 from memory.transcripts import find_or_create_session, rate_reply, writing_session
-from memory.upkeep import keep_up, pending
+from memory.upkeep import keep_up
 
 _STAFF_NAME = "Hana"
 
@@ -70,9 +70,6 @@ def _hold_session(
         session_id = find_or_create_session(locked, name, channel).id
     for line in lines:
         if isinstance(line, str):
-            # Only the upkeep that this turn needs. The worker does the rest once the server is up.
-            if pending(customer):
-                keep_up(customer.id)
             asyncio.run(take_turn(session_id, Said(line), Draft(_ignore), _ignore))
         else:
             _play(session_id, line)
@@ -81,6 +78,9 @@ def _hold_session(
 
 def _play(session_id: UUID, event: dict[str, Any]) -> None:
     session = Session.objects.get(id=session_id)
+    if "upkeep" in event:
+        # Only where a later turn needs it. The worker does the rest once the server is up.
+        keep_up(session.customer_id)
     if "rate" in event:
         rating, comment = event["rate"], event.get("comment", "")
         rate_reply(session_id=session_id, seq=session.last_seq, rating=rating, comment=comment)

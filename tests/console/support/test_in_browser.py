@@ -4,6 +4,7 @@ import threading
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.api import eventually
 from tests.support.browser import Widget
 from tests.support.console import violations
 from tests.support.model_server import says
@@ -59,6 +60,8 @@ def test_a_takeover_in_mid_reply_silences_the_agent_until_it_is_handed_back(
     shop.api.use_model(model_server)
     model_server.will(says("Let me guess", rest, " at an answer."))
     widget.send("My lamp is sparking.")
+    # The server's first call to a model also loads the provider's SDK.
+    eventually(lambda: model_server.received, 120)
     expect(widget.streaming).to_contain_text("Let me guess")
 
     open_session(staff, name).get_by_role("button", name="Take over").click()
@@ -135,7 +138,7 @@ def test_a_link_opens_at_its_message_and_an_erased_session_leaves_the_screen(
     expect(staff.locator(".message")).to_have_count(83)
 
     shop.api.delete(f"/customers/{name}")
-    expect(staff.get_by_role("heading")).to_have_text("There is nothing here")
+    expect(staff.locator("h1")).to_have_text("There is nothing here")
 
 
 def test_the_inbox_is_live_and_a_waiting_visitor_raises_one_desktop_notice(

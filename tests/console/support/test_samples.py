@@ -1,5 +1,5 @@
 from memory.erasure import erase_customer
-from memory.models import Customer, Message, Session
+from memory.models import Customer, Fact, Message
 from memory.receipts import inspect_reply
 from tests.support.console import words
 from tsuzuki.demo.shop import set_up_shop
@@ -14,7 +14,7 @@ def test_the_demos_samples_are_marked_real_free_and_stay_erased(owner, url, sett
     assert set(Customer.objects.values_list("is_sample", flat=True)) == {True}
     replies = Message.objects.filter(role="agent")
     assert {inspect_reply(reply.customer, reply).status for reply in replies} == {"verified"}
-    assert Session.objects.filter(cursor__gt=0).exists()
+    assert Fact.objects.filter(state=Fact.State.SUPERSEDED).exists()
     for view in ("waiting", "unanswered", "rated_down"):
         assert "Sample" in words(owner.get(url("inbox", site), {"view": view}))
 

@@ -46,7 +46,7 @@ class Findings:
 
 
 def find_subjects(site_ids: Iterable[UUID], entries: Sequence[str]) -> Findings:
-    """An entry is the site's id for a customer, the console's, or an email. Only whole ones match."""
+    """An entry is the whole of the site's id for a customer, the console's, or an email."""
     entries = list(dict.fromkeys(filter(None, map(str.strip, entries))))
     if len(entries) > MAX_ENTRIES:
         raise Problem(

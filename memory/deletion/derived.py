@@ -35,7 +35,7 @@ from memory.transcripts import lines_for_engines, text_of
 
 
 def delete_facts(customer: Customer, traces: Traces) -> list[str]:
-    """Those with no source left, and those worded with something that only the deleted ones said."""
+    """Those with no source left, and those that hold something only the deleted ones said."""
     sources, affected = defaultdict(list), set()
     for source in FactSource.objects.filter(customer=customer).order_by("created_at"):
         if source.message_id in traces.gone_ids:

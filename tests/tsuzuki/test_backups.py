@@ -44,7 +44,8 @@ def test_the_drill_across_a_merge_an_erasure_and_a_rotation(new_server, tmp_path
         for count in range(2000):
             api.say("Hello", customer=f"new-{count}")
             if rotated.wait(0.05):
-                return count
+                break
+        return count
 
     with ThreadPoolExecutor() as pool:
         writing = pool.submit(keep_writing)

@@ -15,6 +15,9 @@ from memory.receipts import Step, summary_block
 _MESSAGE_TOKENS = 100
 # No token is longer, so a text with more characters than this a token needn't be counted.
 _CHARACTERS_A_TOKEN = 32
+# Long messages share this much reading, so that a run of pastes can't make each turn slow.
+_CHARACTERS_COMPRESSED = 200_000
+_LONG_MESSAGE = 2000
 
 
 @dataclass(frozen=True)
@@ -69,9 +72,21 @@ def _compress(assembled: Assembled, materials: Materials, budget: int, allowance
             Step(step="window_compressed", first=evicted[0].seq, last=evicted[-1].seq)
         )
     if lines := (*materials.backlog, *evicted):
-        assembled.compressed = summary_text(fold((), without_secrets(lines), allowance))
+        assembled.compressed = summary_text(fold((), without_secrets(_bounded(lines)), allowance))
     block = summary_block(request.summary, assembled.compressed, assembled.steps)
     assembled.request = replace(request, summary=block)
+
+
+def _bounded(lines: tuple[Line, ...]) -> list[Line]:
+    """A message over its share is read by its two ends. Upkeep folds all of it later."""
+    long_ones = sum(len(line.text) > _LONG_MESSAGE for line in lines)
+    half = max(_LONG_MESSAGE, _CHARACTERS_COMPRESSED // max(1, long_ones)) // 2
+    return [
+        replace(line, text=f"{line.text[:half]}\n{line.text[-half:]}")
+        if len(line.text) > 2 * half
+        else line
+        for line in lines
+    ]
 
 
 def _sacrifices(assembled: Assembled, budget: int) -> Iterator[bool]:

@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime
+from unittest import mock
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 from chat.turn.assembly import Materials, assemble
 from inference.conversation import Line
 from inference.request import Passage, RecalledFact, Request, render
+from inference.sensitive import without_secrets
 
 TODAY = date(2026, 1, 5)
 SENTENCE = "The blue kettle came in a dented box. "
@@ -76,3 +78,12 @@ def test_no_request_is_over_its_budget(message, window, summary, profile, budget
     form = render(fitted(request, budget).request)
     assert form.tokens() <= budget
     assert form.messages[0].role == form.messages[-1].role == "user"
+
+
+def test_a_run_of_pastes_is_read_within_a_bound_and_keeps_its_ends():
+    paste = f"My order number is 60417. {SENTENCE * 5000}My postcode is 9008."
+    with mock.patch("chat.turn.assembly.without_secrets", wraps=without_secrets) as read:
+        assembled = fitted(request_of(window=[paste] * 12), 4000)
+
+    assert sum(len(line.text) for line in read.call_args.args[0]) < len(paste) * 1.1
+    assert ("60417" in assembled.compressed, "9008" in assembled.compressed) == (True, True)

@@ -5,6 +5,7 @@ safe to run twice, and loses to whoever changed the session or the facts meanwhi
 """
 
 import logging
+from dataclasses import replace
 from datetime import timedelta
 from uuid import UUID
 
@@ -173,9 +174,9 @@ def _take_claims(
     texts = {line.seq: line.text for line in lines}
     for claim in remembered.claims:
         source = by_seq[claim.seq]
-        ledger.take(
-            claim, Origin([source.id], str(source.session_id), texts.get(claim.seq - 1, ""))
-        )
+        origin = Origin([source.id], str(source.session_id), texts.get(claim.seq - 1, ""))
+        # An import may be dated ahead of our clock, and nothing could supersede its facts.
+        ledger.take(replace(claim, said_at=min(claim.said_at, timezone.now())), origin)
     return ledger
 
 

@@ -217,3 +217,11 @@ def test_the_built_in_engine_keeps_up_for_a_model_whose_key_has_gone(api, settin
     settings.MEMORY_MODEL = "anthropic:any"
     api.say("I live in Tromsø")
     assert len(api.facts()) == 1
+
+
+def test_a_fact_from_an_import_that_is_dated_ahead_can_still_be_superseded(api):
+    ahead = (timezone.now() + timedelta(hours=9)).isoformat()
+    api.import_messages([{"role": "user", "content": "I live in Tromsø", "created_at": ahead}])
+    api.settle()
+    api.say("I moved to Bergen")
+    assert [fact["text"] for fact in api.facts()] == ["I moved to Bergen"]

@@ -51,7 +51,13 @@ class Error(BaseModel):
 
 def answers(success: Any) -> dict[Any, Any]:
     """A route with nothing to give returns NO_CONTENT."""
-    return {200 if success else 204: success, frozenset({400, 401, 404}): Error}
+    return {200 if success else 204: success, frozenset({400, 401, 404, 409, 413}): Error}
+
+
+def file_of(request: HttpRequest) -> bytes:
+    if request.content_type == "multipart/form-data":
+        raise Problem("bad_request", "Send the file itself as the body, not in a form.")
+    return request.body
 
 
 class Search(BaseModel):

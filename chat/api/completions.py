@@ -10,7 +10,7 @@ from ninja import Router
 from pydantic import BaseModel, Field
 
 from chat.api.common import ApiRequest, answers
-from chat.api.turns import begin_turn, event_stream, whole_reply
+from chat.api.turns import TURN_FAILURES, begin_turn, event_stream, whole_reply
 from chat.turn.accepting import Reply, Said
 from chat.turn.draft import Delta
 from chat.turn.steps import Event
@@ -38,7 +38,9 @@ class CompletionIn(BaseModel):
 
 
 @router.post(
-    "/chat/completions", response=answers(_Json), summary="A turn, as OpenAI's clients send it"
+    "/chat/completions",
+    response=answers(_Json) | TURN_FAILURES,
+    summary="A turn, as OpenAI's clients send it",
 )
 async def complete(request: ApiRequest, body: CompletionIn) -> Any:
     metadata, headers = body.metadata or {}, request.headers

@@ -8,7 +8,7 @@ from django.http import StreamingHttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from chat.api.common import FILE_BODY, NO_CONTENT, ApiRequest, Id, Paging, answers
+from chat.api.common import FILE_BODY, NO_CONTENT, ApiRequest, Error, Id, Paging, answers, file_of
 from chat.threads import pieces_in_thread
 from memory import audit
 from memory.archive.export import archive_filename, export_customer
@@ -22,6 +22,8 @@ from memory.transcripts import name_of
 from memory.upkeep import pending
 
 router = Router(tags=["Customers"])
+
+_ZIP = {"responses": {200: {"description": "OK", "content": {"application/zip": {}}}}}
 
 
 class SessionListed(BaseModel):
@@ -89,7 +91,12 @@ def erase(request: ApiRequest, customer: Id) -> ErasureReceipt:
     return erase_customer(find_customer(request.auth.id, customer), by=audit.API)
 
 
-@router.get("/customers/{customer}/export", summary="Download a customer's archive, a ZIP")
+@router.get(
+    "/customers/{customer}/export",
+    response={frozenset({401, 404}): Error},
+    openapi_extra=_ZIP,
+    summary="Download a customer's archive, a ZIP",
+)
 def export(request: ApiRequest, customer: Id) -> Any:
     found = find_customer(request.auth.id, customer)
     audit.record(found.site_id, audit.API, "exported", "customer", customer_id=found.id)
@@ -104,7 +111,7 @@ def export(request: ApiRequest, customer: Id) -> Any:
 )
 def import_file(request: ApiRequest, customer: Id, filename: str = "The file") -> ImportCounts:
     return import_conversations(
-        site=request.auth, external_id=customer, filename=filename, data=request.body
+        site=request.auth, external_id=customer, filename=filename, data=file_of(request)
     )
 
 

@@ -3,7 +3,7 @@
 from ninja import Router
 from pydantic import BaseModel
 
-from chat.api.common import FILE_BODY, ApiRequest, Search, answers
+from chat.api.common import FILE_BODY, ApiRequest, Search, answers, file_of
 from chat.knowledge.search import index_of, search_knowledge
 from chat.knowledge.store import KnowledgeCounts, import_file
 from inference.ranking.query import make_query
@@ -26,7 +26,7 @@ class Passages(BaseModel):
     summary="Import a file, replacing the one of the same name",
 )
 def import_knowledge(request: ApiRequest, filename: str) -> KnowledgeCounts:
-    counts = import_file(site_id=request.auth.id, filename=filename, data=request.body)
+    counts = import_file(site_id=request.auth.id, filename=filename, data=file_of(request))
     # Built now, so that no visitor waits for it.
     index_of(find_site(request.auth.id))
     return counts

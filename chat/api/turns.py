@@ -23,6 +23,8 @@ from memory.transcripts import MAX_CHANNEL_CHARACTERS, find_or_create_session, f
 
 router = Router(tags=["Turns"])
 
+TURN_FAILURES = {frozenset({403, 502, 503}): Error}
+
 
 class TurnIn(BaseModel):
     text: str
@@ -38,7 +40,7 @@ class TurnOut(BaseModel):
 
 @router.post(
     "/customers/{customer}/sessions/{session}/turns",
-    response={**answers(TurnOut), frozenset({409, 413, 502, 503}): Error},
+    response=answers(TurnOut) | TURN_FAILURES,
     summary="Send a message, and get the reply",
 )
 async def take_turn(request: ApiRequest, customer: Id, session: Id, body: TurnIn) -> Any:

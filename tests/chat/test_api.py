@@ -12,6 +12,11 @@ from tests.support.model_server import says
 def test_every_route_needs_a_live_key(api):
     described = ok(api.get("/openapi.json", headers={"Authorization": ""}))["paths"]
     assert "/api/v1/customers/{customer}/sessions/{session}/turns" in described
+    assert set(described["/api/v1/customers/{customer}/export"]["get"]["responses"]) == {
+        "200",
+        "401",
+        "404",
+    }
     for path, methods in described.items():
         url = path.removeprefix("/api/v1").format_map(
             dict.fromkeys(("customer", "session", "seq", "fact", "key"), 1)
@@ -94,6 +99,8 @@ def test_lists_are_paged_without_gaps_or_repeats(api):
 def test_errors_have_one_shape(api):
     api.say("Hello")
     turns = "/customers/ada/sessions/s1/turns"
+    tool = """{"tools": [{"name": "t", "description": "d", "url": "https://shop.example",
+        "parameters": {"type": "object", "default": %s}}]}"""
     for response, expected in (
         (api.post(turns, content="{"), (400, "bad_request")),
         (api.post(turns, content=b"\xff\xfe\x00"), (400, "bad_request")),
@@ -114,6 +121,9 @@ def test_errors_have_one_shape(api):
         (api.get("/customers/ada?cursor=zzz"), (400, "bad_request")),
         (api.post("/knowledge", content="x"), (400, "bad_request")),
         (api.post("/knowledge?filename=a.exe", content="x"), (400, "unreadable_file")),
+        (api.post("/knowledge?filename=a.md", files={"file": b"x"}), (400, "bad_request")),
+        (api.patch("/site", content=tool % "NaN"), (400, "invalid_setting")),
+        (api.patch("/site", content=tool % '"\\ud800"'), (400, "invalid_setting")),
         (api.patch("/site", json={"colour": "red"}), (400, "invalid_setting")),
         (api.patch("/site", json={"model": "compatible:x"}), (400, "invalid_setting")),
     ):

@@ -91,9 +91,9 @@ def _next_block(customer: Customer, session: Session) -> SearchBlock | None:
 
     entries: list[tuple[blocks.Place, str | None]] = []
     size = 0
-    for message in rows.only("customer", "created_at", "seq", "text")[:BLOCK_MESSAGES]:
+    for message in rows.only("customer", "created_at", "seq", "text", "deleted")[:BLOCK_MESSAGES]:
         try:
-            text = searchable(text_of(customer, message))
+            text = "" if message.deleted else searchable(text_of(customer, message))
         except Unreadable:
             text = None
         place = blocks.microseconds(message.created_at), message.seq, message.id.bytes

@@ -21,7 +21,17 @@ from memory.models import Message, SearchBlock, Session
 from memory.search import blocks
 from memory.search.blocks import Place
 from memory.search.query import Query, searchable
-from memory.search.raw import Opener, RawId, among, as_bytes, as_time, as_uuid, label_of, rows
+from memory.search.raw import (
+    Opener,
+    RawId,
+    among,
+    as_bytes,
+    as_time,
+    as_uuid,
+    label_of,
+    living,
+    rows,
+)
 
 # Batches start small, since a common word fills its page from the first few sessions.
 _FIRST_BATCH, _LARGEST_BATCH = 100, 1600
@@ -80,7 +90,7 @@ def search_messages(
     deadline, opener = time.monotonic() + seconds, opener or Opener()
     start = bookmark or Bookmark()
     reached, read_at, places = start.reached, start.read_at, set(start.waiting)
-    size = _FIRST_BATCH
+    size = _LARGEST_BATCH if reached else _FIRST_BATCH
     while True:
         now = timezone.now()
         sessions, ended = _next_sessions(site_id, reached, size)
@@ -109,7 +119,7 @@ def search_messages(
         carry_on = Bookmark(before)
     else:
         carry_on = Bookmark(before, reached, read_at, tuple(newest[len(final) :]))
-    return Found(list(_hits(site_id, final, opener)), carry_on, opener.unreadable())
+    return Found(list(_hits(final, opener)), carry_on, opener.unreadable())
 
 
 def _next_sessions(
@@ -159,22 +169,20 @@ def _matches(sessions: list[tuple[Any, ...]], query: Query, opener: Opener) -> I
                 yield blocks.microseconds(as_time(moment)), seq, as_bytes(message_id)
 
 
-def _hits(site_id: UUID, places: list[Place], opener: Opener) -> Iterator[Hit]:
-    shown = Q(customer__site=site_id, customer__erased_at=None, customer__merged_into=None)
+def _hits(places: list[Place], opener: Opener) -> Iterator[Hit]:
     for start in range(0, len(places), _LARGEST_BATCH):
-        ids = [place[2].hex() for place in places[start : start + _LARGEST_BATCH]]
-        by_id = {
-            as_bytes(row[0]).hex(): row for row in _opened(Q(shown, id__in=among(ids)), opener)
-        }
-        for _, customer_id, session_id, seq, role, moment, text in filter(
-            None, map(by_id.get, ids)
-        ):
-            yield Hit(as_uuid(customer_id), as_uuid(session_id), seq, role, as_time(moment), text)
+        ids = [place[2] for place in places[start : start + _LARGEST_BATCH]]
+        found = _opened(Q(id__in=among([each.hex() for each in ids])), opener)
+        by_id = {as_bytes(message[0]): message[1:] for message in found}
+        customers = {each: as_uuid(each) for each in living({row[0] for row in by_id.values()})}
+        for customer_id, session_id, seq, role, moment, text in filter(None, map(by_id.get, ids)):
+            if customer := customers.get(customer_id):
+                yield Hit(customer, as_uuid(session_id), seq, role, as_time(moment), text)
 
 
 def _opened(which: Q, opener: Opener) -> Iterator[tuple[Any, ...]]:
     columns = ("id", "customer", "session", "seq", "role", "created_at", "text")
-    found = rows(Message.objects.filter(which).values_list(*columns))
+    found = rows(Message.objects.filter(which, deleted=False).values_list(*columns))
     opener.load_keys(message[-1] for message in found)
     for message in found:
         if plain := opener.open(message[1], message[0], _TEXT, message[-1]):

@@ -15,14 +15,16 @@ from django.db import connections
 from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 
-from memory.customers import living_customers
 from memory.errors import Unreadable
 from memory.keys import master
 from memory.keys.keyring import SealedField, key_id_of, open_with
 from memory.keys.models import Key, Tombstone
+from memory.models import Customer
 
 # Hex digits where the database has no type for a UUID.
 RawId = str | UUID
+
+_IDS_A_QUERY = 10_000
 
 
 def rows(queryset: QuerySet[Any, Any]) -> list[tuple[Any, ...]]:
@@ -59,8 +61,8 @@ class Opener:
     """The keys of many customers. Make one for each request: one that is kept outlives erasure."""
 
     def __init__(self) -> None:
-        # By key id: the cipher, the key's owner, and whom it was made for.
-        self._keys: dict[bytes, tuple[AESGCM, RawId, RawId]] = {}
+        # By key id: the key, its owner, and whom it was made for.
+        self._keys: dict[bytes, tuple[bytes, RawId, RawId]] = {}
         # The customers of whom something couldn't be searched.
         self.failed: set[RawId] = set()
 
@@ -73,22 +75,27 @@ class Opener:
             for key_id, owner_id, made_for, master_key_id, wrapped in rows(columns):
                 with suppress(Unreadable):
                     key = master.unwrap(wrapped, master_key_id, as_uuid(made_for))
-                    self._keys[as_bytes(key_id)] = AESGCM(key), owner_id, made_for
+                    self._keys[as_bytes(key_id)] = key, owner_id, made_for
 
     def open(self, customer_id: RawId, row_id: RawId, label: bytes, sealed: bytes) -> bytes | None:
         """None if its key is missing or another customer's, or the value was altered or moved."""
         key = self._keys.get(key_id_of(sealed))
         if key is None or customer_id not in key[1:]:
             return None
-        return open_with(key[0], sealed, as_bytes(row_id) + label)
+        return open_with(AESGCM(key[0]), sealed, as_bytes(row_id) + label)
 
     def unreadable(self) -> set[UUID]:
         """Without those who are being erased or merged, since that is no fault."""
-        if not self.failed:
-            return set()
         failed, found = list(self.failed), set[UUID]()
-        for start in range(0, len(failed), 10_000):
-            ids = among(failed[start : start + 10_000])
-            found.update(living_customers().filter(id__in=ids).values_list("id", flat=True))
-            found -= set(Tombstone.objects.filter(pk__in=ids).values_list("pk", flat=True))
+        for start in range(0, len(failed), _IDS_A_QUERY):
+            ids = failed[start : start + _IDS_A_QUERY]
+            erased = Tombstone.objects.filter(pk__in=among(ids)).values_list("pk")
+            found.update(map(as_uuid, living(ids) - {each for (each,) in rows(erased)}))
         return found
+
+
+def living(customer_ids: Collection[RawId]) -> set[RawId]:
+    # Given `merged_into IS NULL` to filter by, SQLite walks that index instead of the ids.
+    asked = Customer.objects.filter(id__in=among(customer_ids))
+    states = rows(asked.values_list("id", "erased_at", "merged_into"))
+    return {customer_id for customer_id, *closed in states if not any(closed)}

@@ -4,6 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from memory.deletion.parts import delete_message
 from memory.erasure import erase_customer
 from memory.keys.models import Key
 from memory.merging import merge_visitor
@@ -164,6 +165,28 @@ def test_the_index_survives_a_merge_and_goes_with_an_erasure(site, ines):
     erase_customer(ines, by="a test")
     assert not SearchBlock.objects.exists()
     assert search(site, "kettle") == messages.Found([], None, set())
+
+
+def test_neither_a_deleted_message_nor_its_marker_is_found(site, ines, settle):
+    session = write(ines, "A samovar")
+    index_everything()
+    assert texts(site, "samovar") == ["A samovar"]
+    delete_message(session_id=session.id, seq=1, by="a test")
+    settle()
+    assert texts(site, "samovar") == texts(site, "deleted") == []
+
+
+def test_a_message_deleted_while_it_is_indexed_stays_out_of_the_index(ines, monkeypatch):
+    session, pack = write(ines, "A samovar"), blocks.pack
+
+    def delete_meanwhile(entries):
+        assert entries[0][1] == "a samovar"
+        delete_message(session_id=session.id, seq=1, by="a test")
+        return pack(entries)
+
+    monkeypatch.setattr(blocks, "pack", delete_meanwhile)
+    indexing.index_next_block(session.id)
+    assert not SearchBlock.objects.exists()
 
 
 def test_a_block_holds_no_word_in_the_clear(ines):

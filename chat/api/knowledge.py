@@ -8,6 +8,7 @@ from chat.knowledge.search import index_of, search_knowledge
 from chat.knowledge.store import KnowledgeCounts, import_file
 from inference.ranking.query import make_query
 from inference.request import Passage
+from memory import audit
 from memory.checks import checked_text
 from memory.engines import embedder
 from memory.sites import find_site
@@ -27,6 +28,7 @@ class Passages(BaseModel):
 )
 def import_knowledge(request: ApiRequest, filename: str) -> KnowledgeCounts:
     counts = import_file(site_id=request.auth.id, filename=filename, data=file_of(request))
+    audit.record(request.auth.id, audit.API, "configured", "knowledge")
     # Built now, so that no visitor waits for it.
     index_of(find_site(request.auth.id))
     return counts

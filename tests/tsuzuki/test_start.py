@@ -1,4 +1,5 @@
 import shutil
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -128,3 +129,13 @@ def test_on_sigterm_a_running_turn_is_finished(new_server, model_server):
     assert turn.result()["text"] == "Just in time"
     server.process.wait(60)
     assert "ERROR" not in server.log
+
+
+def test_ctrl_c_doesnt_wait_for_upkeep(new_server, model_server):
+    server = new_server(TSUZUKI_MEMORY_MODEL="compatible:m", TSUZUKI_MODEL_URL=model_server.url)
+    model_server.default = lambda received: says(threading.Event())
+    server.start().create_site().api.say("I live in Tromsø")
+    eventually(lambda: model_server.received)
+
+    server.process.send_signal(signal.SIGINT)
+    assert server.process.wait(20) == 0

@@ -71,11 +71,11 @@ class Command(TsuzukiCommand):
             ws_per_message_deflate=False,
             timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
-        try:
-            uvicorn.Server(config).run([listener])
-        except KeyboardInterrupt:
-            # Python would wait for a crawl or a model's call. What is cut off is still due.
-            os._exit(0)
+        server = uvicorn.Server(config)
+        with suppress(KeyboardInterrupt):
+            server.run([listener])
+        # Python would wait for a crawl or a model's call. What is cut off is still due.
+        os._exit(0 if server.started else 1)
 
     def _introduce(self, url: str, demo: bool) -> None:
         lines = [f"Tsuzuki is serving. Its data is in {settings.DATA_DIR}.", ""]
@@ -117,8 +117,10 @@ def _warm_up() -> None:
     ):
         lines = without_secrets([Line(1, "visitor", text, timezone.now())])
         builtin_engine().remember(Backlog((), lines, settings.SUMMARY_TOKENS, lines))
-    for site in Site.objects.all():
+    for site in (sites := list(Site.objects.all())):
         index_of(site)
+    # A blank site has the installation's models, as one that is made later will.
+    for site in (Site(), *sites):
         for model in {engines.reply_model(site), engines.upkeep_model(site)}:
             # A site whose key has gone is answered by the built-in engine, and staff see why.
             with suppress(ValueError):

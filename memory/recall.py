@@ -5,6 +5,7 @@ from uuid import UUID
 
 from inference.conversation import KnownFact
 from inference.embedding import Embedder
+from inference.ranking.fact_block import all_rows, fact_ids
 from inference.ranking.facts import BLOCK_SIZE, FactBlock, FactEntry, related_facts, search_facts
 from inference.ranking.query import Hit, Query
 from memory.facts.reading import open_fact
@@ -22,6 +23,10 @@ class FactIndex:
         }
         self._rows = {row.id: row for row in rows}
         self._changed: set[UUID] = set()
+
+    def ids(self) -> list[str]:
+        """In the index's order, which ranking draws on."""
+        return fact_ids(all_rows(list(self._blocks.values())))
 
     def search(self, query: Query, limit: int) -> list[Hit]:
         return search_facts(list(self._blocks.values()), query, limit)

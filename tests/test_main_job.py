@@ -50,12 +50,14 @@ def test_a_visitor_is_remembered_and_staff_read_export_and_erase_it(
     expect(staff.locator("#summary")).to_contain_text("Trondheim")
 
     staff.goto(customer_url)
+    staff.get_by_role("link", name="Export").click()
     with staff.expect_download() as export:
-        staff.get_by_role("button", name="Export").click()
+        staff.get_by_role("button", name="Download").click()
     archive = json.loads(zipfile.ZipFile(export.value.path()).read("customer.json"))
     assert len(archive["messages"]) == 18
     assert any("Trondheim" in fact["text"] for fact in archive["facts"])
 
+    staff.goto(customer_url)
     staff.get_by_role("link", name="Erase").click()
     expect(staff.get_by_role("row", name="Messages, with")).to_contain_text("18")
     staff.get_by_role("checkbox").check()

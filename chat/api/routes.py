@@ -6,7 +6,7 @@ from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
 from ninja.errors import AuthenticationError, HttpError, ValidationError
 
-from chat.api import completions, customers, facts, knowledge, sessions, site, turns
+from chat.api import completions, customers, exports, facts, knowledge, sessions, site, turns
 from chat.api.common import ApiKey
 from memory.decoding import UnreadableFile
 from memory.errors import Problem
@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 # No interactive docs page: it would load its scripts from a third party.
 api = NinjaAPI(title="Tsuzuki", version="1", auth=ApiKey(), docs_url=None, urls_namespace="api")
-for module in (turns, completions, customers, sessions, facts, knowledge, site):
+for module in (turns, completions, customers, sessions, facts, exports, knowledge, site):
     api.add_router("", module.router)
 
 

@@ -89,7 +89,7 @@ def instructions(request: HttpRequest, site_id: UUID) -> HttpResponse:
     form = InstructionsForm(request, site)
     if form.saved():
         return redirect(request.path)
-    versions = Instructions.objects.filter(site=site).order_by("-version")
+    versions = Instructions.objects.filter(site=site).exclude(version=None).order_by("-version")
     context = {
         "site": site,
         "form": form,

@@ -1,4 +1,4 @@
-"""The list of customers, a customer's page, and what admins do there: export and erase."""
+"""The list of customers, a customer's page, and erasing them there."""
 
 import json
 from dataclasses import asdict
@@ -7,13 +7,12 @@ from uuid import UUID
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db.models import Count
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils.translation import gettext, gettext_noop
 from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
-from chat.api.customers import archive_response
 from chat.handover.sessions import set_blocked
 from console.access import access_customer, access_site, member_of, staff_of
 from console.auditing import record
@@ -22,7 +21,7 @@ from console.support.facts import newest_facts, shown_facts
 from console.support.listing import session_rows
 from console.support.live import changed
 from console.support.people import people_of, person_of
-from memory.customers import living_customers, load_customer, recipients_of
+from memory.customers import living_customers, recipients_of
 from memory.erasure import count_rows, erase_customer
 from memory.models import Session
 from memory.profiles import profile_of
@@ -91,14 +90,6 @@ def block(request: HttpRequest, customer_id: UUID) -> HttpResponse:
     set_blocked(customer_id=customer.id, blocked=blocked)
     record(request, "changed", "customer blocked" if blocked else "customer unblocked", customer)
     return changed()
-
-
-@require_POST
-def export(request: HttpRequest, customer_id: UUID) -> HttpResponseBase:
-    # Loaded with its key, so that a missing one is an error page and not a broken download.
-    customer = load_customer(access_customer(request, customer_id, admin=True).id)
-    record(request, "exported", "customer", customer)
-    return archive_response(customer.id)
 
 
 @require_http_methods(["GET", "POST"])

@@ -1,37 +1,33 @@
-"""A customer's archive: one ZIP that reads without Tsuzuki, a key or a provider.
+"""An archive: one ZIP that reads without Tsuzuki, a key or a provider.
 
 It is made piece by piece as it is sent, so no plaintext copy exists on the server.
 """
 
+import hashlib
 import io
-import json
 import zipfile
-from collections.abc import Generator, Iterator
-from datetime import datetime
-from itertools import islice
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from django.db.models import QuerySet
-from django.template.loader import render_to_string
+from django.core.exceptions import ObjectDoesNotExist
 from django.utils import timezone
 
-from inference.conversation import summary_text
-from memory.customers import identity_of, load_customer, recipients_of
-from memory.facts.reading import current_facts, open_fact
-from memory.inventory import rows_of
-from memory.models import Customer, Instructions, Message, Passage, Session, ToolDefinitions
-from memory.profiles import profile_of
-from memory.summaries import summary_of
-from memory.transcripts import line_of, name_of
+from memory.archive.json_files import customer_json, dumps, site_json
+from memory.archive.page import Language, page
+from memory.archive.records import FORMAT, VERSION
+from memory.archive.session_files import continuation, vcon
+from memory.archive.snapshot import Snapshot
+from memory.archive.spreadsheets import facts_csv, messages_csv
+from memory.customers import living_customers
+from memory.errors import CustomerGone, Problem
+from memory.models import Site
 
-ARCHIVE_VERSION = 1
-_BATCH_ROWS = 200
+SCHEMA = Path(__file__).with_name("schema.json")
 _PIECE_BYTES = 64 * 1024
-# The site's own workings, which a visitor's download leaves out.
-_OWNER_SECTIONS = {"instructions", "tool_definitions", "evidence"}
 
-_Record = dict[str, Any]
+Pieces = Generator[bytes, None, None]
 
 
 def archive_filename() -> str:
@@ -39,117 +35,135 @@ def archive_filename() -> str:
     return f"tsuzuki-export-{timezone.now():%Y-%m-%d}.zip"
 
 
+def audit_subject(scope: str, notes: bool) -> str:
+    return f"{scope} with notes" if notes else scope
+
+
 def export_customer(
-    customer_id: UUID, *, for_visitor: bool = False
-) -> Generator[bytes, None, None]:
-    """Stops with `CustomerGone` if the customer is erased meanwhile."""
-    files = {
-        "customer.json": _json(customer_id, for_visitor),
-        "conversations.html": _page(customer_id),
-    }
-    pipe = _Pipe()
-    with zipfile.ZipFile(pipe, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, pieces in files.items():
-            entry = zipfile.ZipInfo(name, timezone.now().timetuple()[:6])
-            entry.compress_type = zipfile.ZIP_DEFLATED
-            with archive.open(entry, "w", force_zip64=True) as file:
-                for piece in pieces:
-                    file.write(piece.encode())
-                    if len(pipe.waiting) >= _PIECE_BYTES:
-                        yield pipe.drain()
-    yield pipe.drain()
+    customer_id: UUID,
+    *,
+    session_id: UUID | None = None,
+    for_visitor: bool = False,
+    notes: bool = False,
+    language: Language | None = None,
+) -> Pieces:
+    """All of a customer, or one session. Stops with a `Problem` if it is erased meanwhile."""
+    archive, snapshot = _Archive(), Snapshot(customer_id, session_id)
+    try:
+        yield from _add_customer(archive, "", snapshot, for_visitor, notes, language)
+        yield from archive.finish("session" if session_id else "customer", [])
+    finally:
+        archive.close()
 
 
-def _json(customer_id: UUID, for_visitor: bool) -> Iterator[str]:
-    customer = load_customer(customer_id)
-    head = {
-        "format": "tsuzuki-archive",
-        "version": ARCHIVE_VERSION,
-        "exported_at": timezone.now(),
-        "site": customer.site.name,
-        "customer": {
-            **identity_of(customer),
-            "created_at": customer.created_at,
-            "memory_on": customer.memory_on,
-            "profile": customer.profile_id,
-            "recipients": recipients_of(customer),
-        },
-    }
-    yield _dumps(head).removesuffix("}")
-    for section, records in _sections(customer_id):
-        if for_visitor and section in _OWNER_SECTIONS:
-            continue
-        yield f',\n"{section}": ['
-        for position, record in enumerate(records):
-            if for_visitor and section == "messages":
-                _hide_causes(record)
-            yield ("," if position else "") + "\n  " + _dumps(record)
-        yield "\n]"
-    yield "}\n"
+def export_site(site: Site, *, notes: bool = False, language: Language | None = None) -> Pieces:
+    """Every customer, with the site's instructions and knowledge."""
+    customers = living_customers().filter(site=site).order_by("created_at")
+    ids = list(customers.values_list("id", flat=True))
+    yield from export_customers(ids, site=site, notes=notes, language=language)
 
 
-def _sections(customer_id: UUID) -> Iterator[tuple[str, Iterator[_Record]]]:
-    """The customer's tables, then the rows of the site that their receipts refer to."""
-    cited: set[str] = set()
-
-    def records(rows: QuerySet[Any]) -> Iterator[_Record]:
-        for customer, row in _batched(customer_id, rows.order_by(*rows.model.archive_order)):
-            record = {"id": row.id, "created_at": row.created_at, **row.exported(customer.keyring)}
-            if receipt := record.get("receipt"):
-                cited.update(receipt["passages"], receipt["found_passages"])
-                cited.update([receipt["instructions"], receipt["tool_definitions"]])
-            yield record
-
-    def referred_to(rows: QuerySet[Any], *fields: str) -> Iterator[_Record]:
-        ids = iter(sorted(cited))
-        while batch := list(islice(ids, _BATCH_ROWS)):
-            yield from list(rows.filter(id__in=batch).values("id", "created_at", *fields))
-
-    for rows in rows_of(customer_id):
-        # Staff wrote their notes for each other.
-        if rows.model.archive_section not in (None, "notes"):
-            yield rows.model.archive_section, records(rows)
-    yield "instructions", referred_to(Instructions.objects.all(), "version", "text")
-    yield "tool_definitions", referred_to(ToolDefinitions.objects.all(), "specs")
-    yield "passages", referred_to(Passage.objects.all(), "title", "url", "text")
-
-
-def _hide_causes(message: _Record) -> None:
-    """A provider's error is for staff: it can name the owner's account."""
-    message["details"].pop("failure", None)
-    if message["receipt"] and message["receipt"]["fallback"]:
-        message["receipt"]["fallback"]["cause"] = ""
+def export_customers(
+    customer_ids: Iterable[UUID],
+    *,
+    site: Site | None = None,
+    notes: bool = False,
+    language: Language | None = None,
+) -> Pieces:
+    """A folder each. One who can't be read to the end is left out, and named in the manifest."""
+    archive, left_out = _Archive(), list[dict[str, Any]]()
+    try:
+        if site:
+            yield from archive.add("site.json", site_json(site))
+        for customer_id in customer_ids:
+            folder = f"customers/{customer_id}/"
+            try:
+                snapshot = Snapshot(customer_id)
+                yield from _add_customer(archive, folder, snapshot, False, notes, language)
+            except Problem as problem:
+                archive.disown(folder)
+                gone = isinstance(problem, CustomerGone)
+                reason = "Erased or merged during the export." if gone else problem.message
+                left_out.append({"customer": customer_id, "reason": reason})
+        yield from archive.finish("site" if site else "customers", left_out)
+    finally:
+        archive.close()
 
 
-def _page(customer_id: UUID) -> Iterator[str]:
-    customer = load_customer(customer_id)
-    facts = [open_fact(customer, fact) for fact in current_facts(customer).order_by("said_at")]
-    head = {"identity": identity_of(customer), "profile": profile_of(customer), "facts": facts}
-    yield render_to_string("archive/head.html", {"site": customer.site, **head})
-    for session in list(Session.objects.filter(customer=customer).order_by("created_at")):
-        summary = summary_text(summary_of(customer, session))
-        context = {"session": session, "name": name_of(customer, session), "summary": summary}
-        yield render_to_string("archive/session.html", context)
-        messages = Message.objects.filter(session=session).defer("receipt").order_by("seq")
-        for owner, message in _batched(customer_id, messages):
-            yield render_to_string("archive/message.html", {"line": line_of(owner, message)})
+def _add_customer(
+    archive: "_Archive",
+    folder: str,
+    snapshot: Snapshot,
+    for_visitor: bool,
+    notes: bool,
+    language: Language | None,
+) -> Iterator[bytes]:
+    def files() -> Iterator[tuple[str, Iterator[str]]]:
+        # First, since it finds out which facts a single session cites.
+        yield "customer.json", customer_json(snapshot, for_visitor=for_visitor, notes=notes)
+        yield "conversations.html", page(snapshot, language)
+        yield "messages.csv", messages_csv(snapshot)
+        yield "facts.csv", facts_csv(snapshot)
+        for number, session in enumerate(snapshot.sessions, 1):
+            messages = continuation(snapshot, session, for_visitor=for_visitor)
+            yield f"sessions/{number:04}.openai.json", messages
+            yield f"sessions/{number:04}.vcon.json", vcon(snapshot, session)
+
+    try:
+        for name, texts in files():
+            for piece in archive.add(folder + name, texts):
+                snapshot.owner()
+                yield piece
+    except ObjectDoesNotExist:
+        snapshot.owner()
+        raise Snapshot.outdated() from None
+    snapshot.owner()
 
 
-def _batched(customer_id: UUID, rows: QuerySet[Any]) -> Iterator[tuple[Customer, Any]]:
-    """No cursor stays open between pieces, and each batch needs the key to exist still."""
-    ids = iter(list(rows.values_list("id", flat=True)))
-    while batch := list(islice(ids, _BATCH_ROWS)):
-        customer = load_customer(customer_id)
-        for row in list(rows.filter(id__in=batch)):
-            yield customer, row
-    load_customer(customer_id)
+class _Archive:
+    """A ZIP that is sent on as it is written, with the checksum of each file."""
 
+    def __init__(self) -> None:
+        self._pipe = _Pipe()
+        self._zip = zipfile.ZipFile(self._pipe, "w")
+        self._checksums: dict[str, str] = {}
+        self._now = timezone.now()
+        self._stamp = self._now.timetuple()[:6]
 
-def _dumps(value: _Record) -> str:
-    def plain(other: datetime | UUID) -> str:
-        return other.isoformat() if isinstance(other, datetime) else str(other)
+    def add(self, name: str, texts: Iterable[str]) -> Iterator[bytes]:
+        entry, checksum = zipfile.ZipInfo(name, self._stamp), hashlib.sha256()
+        entry.compress_type = zipfile.ZIP_DEFLATED
+        with self._zip.open(entry, "w", force_zip64=True) as file:
+            for text in texts:
+                data = text.encode(errors="replace")
+                checksum.update(data)
+                file.write(data)
+                if len(self._pipe.waiting) >= _PIECE_BYTES:
+                    yield self._pipe.drain()
+        self._checksums[name] = checksum.hexdigest()
 
-    return json.dumps(value, ensure_ascii=False, default=plain)
+    def disown(self, folder: str) -> None:
+        """What was sent can't be taken back, but the ZIP's directory won't list it."""
+        entries = self._zip.infolist()
+        while entries and entries[-1].filename.startswith(folder):
+            self._checksums.pop(entries.pop().filename, None)
+
+    def finish(self, scope: str, left_out: list[dict[str, Any]]) -> Iterator[bytes]:
+        yield from self.add("schema.json", [SCHEMA.read_text(encoding="utf-8")])
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "scope": scope,
+            "exported_at": self._now,
+            "left_out": left_out,
+            "sha256": self._checksums,
+        }
+        yield from self.add("manifest.json", [dumps(manifest, indent=1)])
+        self.close()
+        yield self._pipe.drain()
+
+    def close(self) -> None:
+        self._zip.close()
 
 
 class _Pipe(io.RawIOBase):

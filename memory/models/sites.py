@@ -63,7 +63,8 @@ class Instructions(Row):
     holds_customer_data = False
 
     site = models.ForeignKey(Site, models.PROTECT)
-    version = models.PositiveIntegerField()
+    # None where it came in an archive, for that archive's receipts alone.
+    version = models.PositiveIntegerField(null=True)
     text = models.TextField()
 
     class Meta:

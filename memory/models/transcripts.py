@@ -29,6 +29,10 @@ class Session(CustomerRow):
     derived_seq = models.PositiveIntegerField(default=0)
     summary_id = models.UUIDField(null=True)
     upkeep_due_at = models.DateTimeField(null=True, db_index=True)
+    # The last seq of an import whose upkeep the admin didn't choose to pay a model for.
+    builtin_seq = models.PositiveIntegerField(default=0)
+    # The customer asked that of the product it was imported from: no fact is derived from it.
+    do_not_remember = models.BooleanField(default=False)
     # The last seq that the search index has dealt with.
     indexed_seq = models.PositiveIntegerField(default=0)
 
@@ -71,11 +75,19 @@ class Session(CustomerRow):
         return {
             "name": keyring.open(self, "name"),
             "channel": self.channel,
+            "updated_at": self.updated_at,
+            "last_seq": self.last_seq,
+            "last_visitor_seq": self.last_visitor_seq,
             "cursor": self.cursor,
             "derived_seq": self.derived_seq,
+            "builtin_seq": self.builtin_seq,
+            "do_not_remember": self.do_not_remember,
             "summary": self.summary_id,
             "needs_person_since": self.needs_person_since,
             "resolved_at": self.resolved_at,
+            "handed_over": self.handed_over,
+            "unanswered": self.unanswered,
+            "rated_down": self.rated_down,
         }
 
 
@@ -145,6 +157,8 @@ class Message(CustomerRow):
             "receipt": keyring.open(self, "receipt"),
             "rating": self.rating or None,
             "comment": keyring.open(self, "comment"),
+            "wait_milliseconds": self.wait_milliseconds,
+            "delivery": self.delivery or None,
         }
 
 

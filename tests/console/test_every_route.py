@@ -38,6 +38,8 @@ ROUTES = {
     "customer": SUPPORT,
     "block": SUPPORT,
     "export": ADMIN,
+    "export_session": ADMIN,
+    "export_site": ADMIN,
     "erase": ADMIN,
     "clear_profile": ADMIN,
     "add_fact": SUPPORT,

@@ -1,32 +1,50 @@
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 from typing import Any
+from uuid import UUID
 
 from memory import audit
-from memory.archive.export import archive_filename, export_customer
-from memory.customers import find_customer
-from tsuzuki.management.base import TsuzukiCommand, add_site_option, pick_site, progress_of
+from memory.archive.export import audit_subject, export_customer
+from memory.customers import find_customer, load_customer
+from memory.models import Customer, Session, Site
+from memory.transcripts import find_session
+from tsuzuki.management.base import TsuzukiCommand, pick_site
+from tsuzuki.management.exporting import add_export_options, write_archive
 
 
 class Command(TsuzukiCommand):
-    help = "Write a customer's archive, a ZIP."
+    help = "Write the archive of a customer or of one of their sessions, a ZIP."
 
     def add_arguments(self, parser: Any) -> None:
-        parser.add_argument("customer", help="The id that the API knows them by.")
-        parser.add_argument("--output", type=Path, help="A file that doesn't exist yet.")
-        add_site_option(parser)
+        parser.add_argument("customer", help="Their id on the API, or in the console's address.")
+        parser.add_argument("--session", help="Only this one, by either kind of id.")
+        add_export_options(parser)
 
-    def handle(
-        self, *args: Any, customer: str, output: Path | None, site: str | None, **options: Any
-    ) -> None:
-        found = find_customer(pick_site(site).id, customer)
-        output, progress = output or Path(archive_filename()), progress_of("Bytes written")
-        with output.open("xb") as file:
-            audit.record(found.site_id, audit.COMMAND, "exported", "customer", customer_id=found.id)
-            try:
-                for piece in export_customer(found.id):
-                    file.write(piece)
-                    progress(file.tell(), 0)
-            except BaseException:
-                output.unlink()
-                raise
-        self.print_json({"archive": str(output)})
+    def handle(self, *args: Any, session: str | None, notes: bool, **options: Any) -> None:
+        customer = _customer(pick_site(options["site"]), options["customer"])
+        session_id = None if session is None else _session(customer, session).id
+        record = partial(
+            audit.record,
+            customer.site_id,
+            audit.COMMAND,
+            "exported",
+            audit_subject("session" if session_id else "customer", notes),
+            customer_id=customer.id,
+            session_id=session_id,
+        )
+        pieces = export_customer(
+            customer.id, session_id=session_id, notes=notes, language=options["language"]
+        )
+        self.print_json({"archive": str(write_archive(pieces, options["output"], record))})
+
+
+def _customer(site: Site, given: str) -> Customer:
+    with suppress(ValueError, Customer.DoesNotExist):
+        return load_customer(Customer.objects.get(site=site, id=UUID(given)).id)
+    return find_customer(site.id, given)
+
+
+def _session(customer: Customer, given: str) -> Session:
+    with suppress(ValueError, Session.DoesNotExist):
+        return Session.objects.get(customer=customer, id=UUID(given))
+    return find_session(customer, given)

@@ -1,0 +1,138 @@
+"""Writing customer.json and site.json, the full record, a piece at a time."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from memory.archive.records import FORMAT, VERSION, ToolSpec
+from memory.archive.snapshot import Snapshot
+from memory.customers import identity_of, recipients_of
+from memory.models import (
+    CustomerRow,
+    Fact,
+    Instructions,
+    KnowledgeSource,
+    Message,
+    Passage,
+    Site,
+    ToolDefinitions,
+)
+from memory.sites import instructions_of
+
+_BATCH_ROWS = 200
+_HEAD = {"format": FORMAT, "version": VERSION}
+# The site's own workings, which a visitor's download leaves out.
+_OWNER_SECTIONS = {"instructions", "tool_definitions", "evidence", "notes"}
+
+Json = dict[str, Any]
+
+
+def customer_json(snapshot: Snapshot, *, for_visitor: bool, notes: bool) -> Iterator[str]:
+    customer, site_id = snapshot.customer, snapshot.customer.site_id
+    about = {
+        "id": customer.id,
+        "created_at": customer.created_at,
+        **identity_of(customer),
+        "last_seen_at": customer.last_seen_at,
+        "blocked": customer.blocked,
+        "memory_on": customer.memory_on,
+        "profile": customer.profile_id,
+        "profile_due_at": customer.profile_due_at,
+        "turns_since_profile": customer.turns_since_profile,
+        "widget_session": customer.widget_session_id,
+        "recipients": recipients_of(customer),
+    }
+
+    def cited(rows: QuerySet[Any], *fields: str) -> Iterator[Json]:
+        yield from _values(rows.filter(site=site_id), sorted(snapshot.cited), *fields)
+
+    sections = {
+        **{
+            str(model.archive_section): _records(snapshot, model, for_visitor)
+            for model in snapshot.tables()
+        },
+        "instructions": cited(Instructions.objects.all(), "version", "text"),
+        "tool_definitions": cited(ToolDefinitions.objects.all(), "specs"),
+        "passages": cited(Passage.objects.all(), "title", "url", "text"),
+    }
+    hidden = _OWNER_SECTIONS if for_visitor else set() if notes else {"notes"}
+    shown = {name: records for name, records in sections.items() if name not in hidden}
+    yield from json_object({**_HEAD, "customer": about}, shown)
+
+
+def site_json(site: Site) -> Iterator[str]:
+    about = {
+        "name": site.name,
+        "instructions": instructions_of(site).text,
+        "tools": [ToolSpec.model_validate(tool).model_dump() for tool in site.tools],
+    }
+    sources = KnowledgeSource.objects.filter(site=site).order_by("created_at")
+    listed = list(sources.values("id", "created_at", "name", "crawled"))
+    passages = (
+        passage
+        for rows in (Passage.objects.filter(source=source["id"]) for source in listed)
+        for passage in _values(
+            rows, list(rows.values_list("id", flat=True)), "source", "title", "url", "text"
+        )
+    )
+    sections = {"knowledge_sources": listed, "knowledge": passages}
+    yield from json_object({**_HEAD, "site": about}, sections)
+
+
+def json_object(head: Json, lists: Mapping[str, Iterable[Any]]) -> Iterator[str]:
+    """An object whose lists are written as they are read, an item a line."""
+    yield dumps(head).removesuffix("}")
+    for name, items in lists.items():
+        yield f',\n"{name}": ['
+        for position, item in enumerate(items):
+            yield ("," if position else "") + "\n  " + dumps(item)
+        yield "\n]"
+    yield "}\n"
+
+
+def dumps(value: Any, indent: int | None = None) -> str:
+    def plain(other: datetime | UUID) -> str:
+        return other.isoformat() if isinstance(other, datetime) else str(other)
+
+    return json.dumps(value, ensure_ascii=False, default=plain, indent=indent)
+
+
+def _records(snapshot: Snapshot, model: type[CustomerRow], for_visitor: bool) -> Iterator[Json]:
+    for owner, row in snapshot.rows(model):
+        record = {"id": row.id, "created_at": row.created_at, **row.exported(owner.keyring)}
+        if model is Fact:
+            record["position"] = snapshot.fact_positions.get(str(row.id))
+        elif model is Message:
+            _hide_causes(record)
+        if receipt := record.get("receipt"):
+            snapshot.cited.update(_cited_by(receipt))
+            if for_visitor:
+                # It would confirm a guess at the instructions, and can't be checked without them.
+                receipt["digest"] = None
+        yield record
+
+
+def _cited_by(receipt: Json) -> Iterator[str]:
+    yield from filter(
+        None, (receipt[key] for key in ("instructions", "tool_definitions", "profile"))
+    )
+    yield from (*receipt["passages"], *receipt["found_passages"])
+    yield from (fact["id"] for fact in (*receipt["facts"], *receipt["found_facts"]))
+
+
+def _hide_causes(message: Json) -> None:
+    """A provider's error can name the owner's account, or hold the provider's ids."""
+    message["details"].pop("failure", None)
+    if message["receipt"] and message["receipt"]["fallback"]:
+        message["receipt"]["fallback"]["cause"] = ""
+
+
+def _values(rows: QuerySet[Any], ids: Iterable[UUID | str], *fields: str) -> Iterator[Json]:
+    remaining = iter(ids)
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        yield from list(rows.filter(id__in=batch).values("id", "created_at", *fields))

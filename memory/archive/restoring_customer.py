@@ -1,0 +1,283 @@
+"""Storing one customer of an archive. Each step skips what is there, so all can be run again."""
+
+from collections.abc import Callable
+from typing import Any
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q
+
+from memory.archive import records
+from memory.archive.checking import CheckedFile
+from memory.archive.counts import ImportCounts
+from memory.archive.restoring_facts import settle_facts
+from memory.archive.restoring_rows import SECTIONS, Rows
+from memory.archive.restoring_site import batches, restore_cited
+from memory.checks import MAX_NAME_CHARACTERS
+from memory.customers import (
+    find_customer,
+    find_or_create_customer,
+    identity_of,
+    load_customer,
+    new_customer_key,
+    note_recipients,
+    update_identity,
+    writing,
+)
+from memory.errors import CustomerGone, NotFound, Problem
+from memory.installation import installation_keyring
+from memory.keys.models import Lookup
+from memory.keys.router import KEYS
+from memory.models import Customer, Fact, Message, Session, Site
+from memory.search.indexing import drop_index
+from memory.transcripts import find_session, save_session
+from memory.upkeep import schedule_upkeep
+
+_MEMORY = ("profiles", "facts", "fact_sources")
+_DIVERGED = "messages of sessions that went another way here"
+_NO_EVIDENCE = "records of evidence, since this site keeps none"
+
+
+def restore_customer(
+    site: Site,
+    file: CheckedFile,
+    external_id: str | None,
+    counts: ImportCounts,
+    dry_run: bool,
+    advance: Callable[[int], None],
+) -> None:
+    name = external_id or file.about.external_id
+    try:
+        customer = find_customer(site.id, name) if name else _find_anonymous(site, file.about.id)
+    except CustomerGone:
+        if dry_run:
+            messages = len(file.ids.get("messages", ()))
+            counts.customers += 1
+            counts.sessions += len(file.ids.get("sessions", ()))
+            counts.messages += messages
+            counts.notes += len(file.ids.get("notes", ()))
+            if not site.keep_evidence and (evidence := file.ids.get("evidence")):
+                counts.leave_out(_NO_EVIDENCE, len(evidence))
+            advance(messages)
+            return
+        customer = find_or_create_customer(site.id, name) if name else _new_anonymous(site, file)
+    _Restoration(customer, file, counts, dry_run).run(advance)
+
+
+class _Restoration:
+    def __init__(
+        self, customer: Customer, file: CheckedFile, counts: ImportCounts, dry_run: bool
+    ) -> None:
+        self._customer, self._file, self._counts, self._dry_run = customer, file, counts, dry_run
+        self._about: records.Customer = file.about
+        self._is_new = not Session.objects.filter(customer=customer).exists()
+        if self._is_new and not Fact.objects.filter(customer=customer).exists():
+            customer.memory_on &= self._about.memory_on
+        self._rows = Rows(customer, file)
+        self._sessions = {
+            self._rows.id_of(record.id): record for record in file.read("sessions", records.Session)
+        }
+        self._diverged = self._diverged_sessions()
+        self._skipped_messages: set[UUID] = set()
+        self._gained: set[UUID] = set()
+        # Facts that the archive knows nothing of, which its own must be weighed against.
+        archived = {self._rows.id_of(each) for each in file.ids.get("facts", ())}
+        here = Fact.objects.filter(customer=customer).values_list("id", flat=True)
+        self._knows_more = not archived.issuperset(here)
+
+    def run(self, advance: Callable[[int], None]) -> None:
+        if self._would_bring_back():
+            self._counts.leave_out("customers, since it holds what was deleted or forgotten here")
+            advance(len(self._file.ids.get("messages", ())))
+            return
+        if not self._dry_run:
+            self._rows.known_ids |= restore_cited(self._customer.site, self._file)
+            self._store_customer()
+            self._store_sessions()
+        for section, (model, _) in SECTIONS.items():
+            if reason := self._refusal(section):
+                self._counts.leave_out(reason, len(self._file.ids[section]))
+                continue
+            for batch in batches(self._file.read(section, model)):
+                self._store(section, batch)
+                advance(len(batch) if section == "messages" else 0)
+        if not self._dry_run:
+            if self._customer.memory_on:
+                settle_facts(self._customer.id, self._file, self._rows, weigh=self._knows_more)
+            self._schedule_what_was_pending()
+        self._counts.sessions += len(self._gained)
+        self._counts.customers += bool(self._gained)
+
+    def _would_bring_back(self) -> bool:
+        """An older archive holds a deleted message or a forgotten fact in many of its layers."""
+        mine, id_of = Q(customer=self._customer), self._rows.id_of
+        deleted = set(Message.objects.filter(mine, deleted=True).values_list("id", flat=True))
+        forgotten = set(Fact.objects.filter(mine, state="forgotten").values_list("id", flat=True))
+        messages = self._file.read("messages", records.Message) if deleted else ()
+        facts = self._file.read("facts", records.Fact) if forgotten else ()
+        return any(id_of(each.id) in deleted and not each.deleted for each in messages) or any(
+            id_of(each.id) in forgotten and each.state != "forgotten" for each in facts
+        )
+
+    def _diverged_sessions(self) -> set[UUID]:
+        """Those with a message here, in the archive's range of seqs, that the archive lacks."""
+        if self._is_new:
+            return set()
+        archived = {self._rows.id_of(each) for each in self._file.ids.get("messages", ())}
+        here = Message.objects.filter(customer=self._customer).values_list("id", "session", "seq")
+        return {
+            session_id
+            for message_id, session_id, seq in here.iterator()
+            if session_id in self._sessions
+            and seq <= self._sessions[session_id].last_seq
+            and message_id not in archived
+        }
+
+    def _refusal(self, section: str) -> str | None:
+        if not self._file.ids.get(section):
+            return None
+        if section in _MEMORY and not self._customer.memory_on:
+            return "records of facts and profiles, since the customer has turned memory off"
+        if section == "evidence" and not self._customer.site.keep_evidence:
+            return _NO_EVIDENCE
+        return None
+
+    def _store_customer(self) -> None:
+        about = self._about
+        with writing(self._customer.id) as customer:
+            told = about.model_dump(include={"name", "email", "contact_email"}, exclude_none=True)
+            update_identity(customer, **told | dict(identity_of(customer)))
+            note_recipients(customer, *about.recipients)
+            if self._is_new:
+                customer.memory_on &= self._customer.memory_on
+                customer.blocked |= about.blocked
+                customer.created_at = min(customer.created_at, about.created_at)
+                customer.turns_since_profile = about.turns_since_profile
+                customer.last_seen_at = about.last_seen_at
+                customer.save()
+
+    def _store_sessions(self) -> None:
+        for batch in batches(self._sessions.items()):
+            with writing(self._customer.id) as customer:
+                present = Session.objects.in_bulk([session_id for session_id, _ in batch])
+                for session_id, record in batch:
+                    if session_id not in present:
+                        name = _free_name(customer, record.name, session_id)
+                        self._rows.session(record, name).save(force_insert=True)
+                    elif session_id not in self._diverged:
+                        _extend(present[session_id], record)
+                    if record.id == self._about.widget_session and not customer.widget_session_id:
+                        customer.widget_session_id = session_id
+                        customer.save(update_fields=["widget_session_id"])
+
+    def _store(self, section: str, batch: list[Any]) -> None:
+        rows = [SECTIONS[section][1](self._rows, record) for record in batch]
+        if self._dry_run:
+            self._new_rows(section, rows)
+            return
+        with writing(self._customer.id) as customer:
+            if customer.memory_on != self._customer.memory_on:
+                raise Problem("conflict", "Memory was switched during the import. Import again.")
+            new = self._new_rows(section, rows)
+            if section == "messages":
+                _announce(new)
+            type(rows[0])._default_manager.bulk_create(
+                new, ignore_conflicts=section == "fact_sources"
+            )
+            self._make_current(customer, section, new)
+
+    def _new_rows(self, section: str, rows: list[Any]) -> list[Any]:
+        table = type(rows[0])._default_manager.filter(id__in=[row.id for row in rows])
+        present = set(table.values_list("id", flat=True))
+        absent = [row for row in rows if row.id not in present]
+        new = [
+            row
+            for row in absent
+            if getattr(row, "session_id", None) not in self._diverged
+            and getattr(row, "message_id", None) not in self._skipped_messages
+        ]
+        if section == "messages":
+            self._counts.messages += len(new)
+            self._counts.already_imported += len(present)
+            self._gained.update(row.session_id for row in new)
+            if skipped := {row.id for row in absent} - {row.id for row in new}:
+                self._skipped_messages |= skipped
+                self._counts.leave_out(_DIVERGED, len(skipped))
+        elif section == "notes":
+            self._counts.notes += len(new)
+        return new
+
+    def _make_current(self, customer: Customer, section: str, new: list[Any]) -> None:
+        """With the revision itself, so that a second import undoes nothing that happened since."""
+        profile_id = self._rows.optional_id(self._about.profile)
+        for row in new:
+            if section == "summaries":
+                record = self._sessions[row.session_id]
+                if row.id == self._rows.optional_id(record.summary):
+                    behind = Session.objects.filter(id=row.session_id, cursor__lte=record.cursor)
+                    behind.update(summary_id=row.id, cursor=record.cursor)
+            elif row.id == profile_id and not self._knows_more:
+                customer.profile_id, customer.profile_due_at = row.id, self._about.profile_due_at
+                customer.save(update_fields=["profile_id", "profile_due_at"])
+
+    def _schedule_what_was_pending(self) -> None:
+        for batch in batches(self._sessions):
+            with writing(self._customer.id):
+                sessions = Session.objects.filter(id__in=batch, upkeep_due_at=None)
+                unfolded = Q(cursor__lt=F("last_seq") - settings.WINDOW_MESSAGES)
+                for session in sessions.filter(unfolded | Q(derived_seq__lt=F("last_seq"))):
+                    schedule_upkeep(session)
+                    session.save(update_fields=["upkeep_due_at"])
+
+
+def _free_name(customer: Customer, name: str, session_id: UUID) -> str:
+    try:
+        find_session(customer, name)
+    except NotFound:
+        return name
+    suffix = f"-imported-{session_id.hex[:8]}"
+    return name[: MAX_NAME_CHARACTERS - len(suffix)] + suffix
+
+
+def _extend(session: Session, record: records.Session) -> None:
+    """A later archive of a session that was imported before."""
+    if record.last_seq > session.last_seq:
+        session.last_seq, session.last_visitor_seq = record.last_seq, record.last_visitor_seq
+        session.derived_seq = max(session.derived_seq, record.derived_seq)
+        session.updated_at = max(session.updated_at, record.updated_at)
+        session.save(force_update=True)
+
+
+def _announce(messages: list[Message]) -> None:
+    """Open clients and the search index must learn of messages below a session's last seq."""
+    sessions = Session.objects.in_bulk({message.session_id for message in messages})
+    for session in sessions.values():
+        save_session(session)
+    for message in messages:
+        message.change = sessions[message.session_id].change
+    if passed := {m.session_id for m in messages if m.seq <= sessions[m.session_id].indexed_seq}:
+        drop_index(Session.objects.filter(id__in=passed))
+
+
+def _find_anonymous(site: Site, archived_id: UUID) -> Customer:
+    """The visitor themselves, or the copy that an earlier import made."""
+    copy = Lookup.objects.filter(digest=_anonymous_digest(site, archived_id)).first()
+    customer = load_customer(copy.customer_id if copy else archived_id)
+    if customer.site_id != site.id or customer.identified:
+        raise CustomerGone
+    return customer
+
+
+def _new_anonymous(site: Site, file: CheckedFile) -> Customer:
+    digest = _anonymous_digest(site, file.about.id)
+    with transaction.atomic(using=KEYS):
+        lookup, _ = Lookup.objects.get_or_create(
+            digest=digest, defaults={"customer_id": new_customer_key}
+        )
+    Customer.objects.get_or_create(id=lookup.customer_id, site=site)
+    return load_customer(lookup.customer_id)
+
+
+def _anonymous_digest(site: Site, archived_id: UUID) -> str:
+    return installation_keyring().digest(f"archived visitor at {site.id}", str(archived_id))

@@ -1,0 +1,107 @@
+"""Which of a customer's rows an archive holds, settled at one moment so that its files agree."""
+
+from collections.abc import Iterator
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+
+from memory.customers import load_customer, writing
+from memory.errors import NotFound, Problem
+from memory.inventory import rows_of
+from memory.models import AuditEntry, Customer, CustomerRow, Fact, Message, Session
+from memory.recall import FactIndex
+
+_BATCH_ROWS = 100
+_ID_BYTES = 16
+
+
+class Snapshot:
+    """Holds ids, and opens no words. Rows are read a batch at a time, with no cursor left open."""
+
+    def __init__(self, customer_id: UUID, session_id: UUID | None = None) -> None:
+        self.one_session = session_id is not None
+        self._ids: dict[type[CustomerRow], bytearray] = {}
+        self._message_ids: dict[UUID, bytearray] = {}
+        with writing(customer_id) as customer:
+            self.customer = customer
+            self._deletions = self._count_deletions()
+            self.fact_positions = {each: at for at, each in enumerate(FactIndex(customer).ids())}
+            for rows in rows_of(customer_id):
+                if rows.model.archive_section:
+                    self._list(_within(rows, session_id).order_by(*rows.model.archive_order))
+            # The rows that the receipts cite join these as the messages are read.
+            self.cited = {str(customer.profile_id)} if customer.profile_id else set()
+            if session_id:
+                said_here = Fact.objects.filter(factsource__message__session=session_id)
+                self.cited.update(map(str, said_here.values_list("id", flat=True)))
+        if session_id and not self.sessions:
+            raise NotFound("session")
+
+    @staticmethod
+    def outdated() -> Problem:
+        return Problem("conflict", "Something was deleted during the export. Export again.")
+
+    def tables(self) -> list[type[CustomerRow]]:
+        """Sessions and what is in them first, since they say which of the rest is cited."""
+        return sorted(self._ids, key=lambda model: _path_to_session(model) is None)
+
+    def owner(self) -> Customer:
+        """Raises once they are erased, or any of their sessions or messages is."""
+        customer = load_customer(self.customer.id)
+        if self._count_deletions() != self._deletions:
+            raise self.outdated()
+        return customer
+
+    def rows(self, model: type[CustomerRow]) -> Iterator[tuple[Customer, Any]]:
+        if model is Session:
+            owner = self.owner()
+            yield from ((owner, session) for session in self.sessions)
+            return
+        only_cited = self.one_session and _path_to_session(model) is None
+        for owner, row in self._read(model._default_manager.all(), self._ids[model]):
+            if not only_cited or str(row.id) in self.cited:
+                yield owner, row
+
+    def messages(self, session: Session) -> Iterator[tuple[Customer, Message]]:
+        ids = self._message_ids.get(session.id, bytearray())
+        return self._read(Message.objects.defer("receipt"), ids)
+
+    def _count_deletions(self) -> int:
+        return AuditEntry.objects.filter(customer_id=self.customer.id, action="erased").count()
+
+    def _list(self, rows: QuerySet[Any]) -> None:
+        ids = self._ids[rows.model] = bytearray()
+        if rows.model is Session:
+            # Whole, since their cursors must match the summaries and facts of this moment.
+            self.sessions: list[Session] = list(rows)
+        elif rows.model is Message:
+            for row_id, session_id in rows.values_list("id", "session").iterator():
+                ids += row_id.bytes
+                self._message_ids.setdefault(session_id, bytearray()).extend(row_id.bytes)
+        else:
+            for row_id in rows.values_list("id", flat=True).iterator():
+                ids += row_id.bytes
+
+    def _read(self, table: QuerySet[Any], ids: bytearray) -> Iterator[tuple[Customer, Any]]:
+        places = range(0, len(ids), _ID_BYTES)
+        for start in range(0, len(places), _BATCH_ROWS):
+            wanted = places[start : start + _BATCH_ROWS]
+            batch = [UUID(bytes=bytes(ids[at : at + _ID_BYTES])) for at in wanted]
+            found, owner = table.in_bulk(batch), self.owner()
+            if len(found) < len(batch):
+                raise self.outdated()
+            yield from ((owner, found[row_id]) for row_id in batch)
+
+
+def _within(rows: QuerySet[Any], session_id: UUID | None) -> QuerySet[Any]:
+    path = _path_to_session(rows.model)
+    return rows.filter(**{path: session_id}) if session_id and path else rows
+
+
+def _path_to_session(model: type[CustomerRow]) -> str | None:
+    if model is Session:
+        return "id"
+    if hasattr(model, "session"):
+        return "session"
+    return "message__session" if hasattr(model, "message") else None

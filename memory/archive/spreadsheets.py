@@ -1,0 +1,62 @@
+"""Messages and facts as CSV that a spreadsheet opens without running or losing anything."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from memory.archive.snapshot import Snapshot
+from memory.facts.reading import open_fact
+from memory.models import Fact
+from memory.transcripts import name_of, text_of
+
+# Excel cuts a cell at 32,767 UTF-16 units, and a character can take two.
+_CELL_CHARACTERS = 16_000
+# A formula, or a number that would lose its leading zero or its last digits.
+_NOT_TEXT = re.compile(
+    r"[\t\r\n']|[\s\x00-\x1f\u200b-\u200f\ufeff]*+(?:[=+\-@]|(?:0\d|\d{12})\d*+\s*+$)"
+)
+
+
+def messages_csv(snapshot: Snapshot) -> Iterator[str]:
+    def rows() -> Iterator[Sequence[object]]:
+        for session in snapshot.sessions:
+            name = name_of(snapshot.customer, session)
+            for owner, row in snapshot.messages(session):
+                feedback = row.rating, owner.keyring.open(row, "comment", "")
+                yield name, row.seq, row.created_at, row.role, *feedback, text_of(owner, row)
+
+    return _table(("session", "seq", "time_utc", "role", "rating", "comment"), rows())
+
+
+def facts_csv(snapshot: Snapshot) -> Iterator[str]:
+    rows = (
+        (row.id, row.said_at, row.state, row.replaced_by or "", open_fact(owner, row).text)
+        for owner, row in snapshot.rows(Fact)
+    )
+    return _table(("id", "said_at_utc", "state", "replaced_by"), rows)
+
+
+def _table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Each row ends with its text. A long one goes on in further rows, numbered by `part`."""
+    yield "\ufeff" + _line([*columns, "part", "text"])
+    for *cells, last in rows:
+        text = str(last)
+        for part, start in enumerate(range(0, len(text) or 1, _CELL_CHARACTERS), 1):
+            yield _line([*cells, part, text[start : start + _CELL_CHARACTERS]])
+
+
+def _line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(_cell, cells))
+    return line.getvalue()
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value.astimezone(UTC):%Y-%m-%d %H:%M:%S}"
+    text = str(value)
+    # Japanese Excel also takes a full-width sign as the start of a formula.
+    return f"'{text}" if _NOT_TEXT.match(unicodedata.normalize("NFKC", text)) else text

@@ -1,0 +1,27 @@
+import json
+import zipfile
+from functools import partial
+from typing import Any
+
+from memory import audit
+from memory.archive.export import audit_subject, export_site
+from tsuzuki.management.base import TsuzukiCommand, pick_site
+from tsuzuki.management.exporting import add_export_options, write_archive
+
+
+class Command(TsuzukiCommand):
+    help = "Write a site's archive, a ZIP: every customer, the instructions and the knowledge."
+
+    def add_arguments(self, parser: Any) -> None:
+        add_export_options(parser)
+
+    def handle(self, *args: Any, notes: bool, **options: Any) -> None:
+        site = pick_site(options["site"])
+        record = partial(
+            audit.record, site.id, audit.COMMAND, "exported", audit_subject("site", notes)
+        )
+        pieces = export_site(site, notes=notes, language=options["language"])
+        output = write_archive(pieces, options["output"], record)
+        with zipfile.ZipFile(output) as archive:
+            left_out = json.loads(archive.read("manifest.json"))["left_out"]
+        self.print_json({"archive": str(output), "left_out": left_out})

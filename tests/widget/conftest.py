@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.support.browser import PATIENCE_MS, Widget, browser, host_site  # noqa: F401
+from tests.support.browser import PATIENCE_MS, Widget
 from tests.support.model_server import ModelServer, says
 
 _GENEROUS = {"messages_a_minute_per_address": 10_000, "new_visitors_an_hour_per_address": 10_000}

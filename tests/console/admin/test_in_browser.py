@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.browser import Widget, browser, host_site  # noqa: F401
+from tests.support.browser import Widget
 
 PASSWORD = "lantern harbour twelve"
 HELP = b"# Gift wrapping\n\nGift wrapping costs four euros for each parcel.\n"

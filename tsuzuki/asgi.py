@@ -10,6 +10,7 @@ import django_htmx
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
+from django.db import connections
 from django.urls import path, re_path
 from servestatic import ServeStaticASGI
 
@@ -49,7 +50,15 @@ async def _lifespan(scope: dict[str, Any], receive: Any, send: Any) -> None:
     await finish_running_turns(SHUTDOWN_SECONDS)
     broadcasts.use_loop(None)
     await asyncio.to_thread(worker.stop, _WORKER_STOP_SECONDS)
+    await asyncio.to_thread(_empty_write_ahead_logs)
     await send({"type": "lifespan.shutdown.complete"})
+
+
+def _empty_write_ahead_logs() -> None:
+    """So that the two database files of a stopped server are whole by themselves."""
+    for connection in connections.all():
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 _http = ServeStaticASGI(BodyLimit(_pages), settings.STATIC_FOLDER, settings.STATIC_URL)

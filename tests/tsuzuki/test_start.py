@@ -1,7 +1,9 @@
 import shutil
 import signal
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
@@ -116,7 +118,7 @@ def test_the_log_names_routes_and_no_customer_even_when_things_fail(new_server, 
     assert b"heliotrope" not in server.bytes_on_disk()
 
 
-def test_on_sigterm_a_running_turn_is_finished(new_server, model_server):
+def test_on_sigterm_a_running_turn_is_finished_and_the_files_are_whole(new_server, model_server):
     server = new_server(TSUZUKI_MEMORY_MODEL="builtin").start()
     api = server.create_site().api
     api.use_model(model_server)
@@ -129,6 +131,10 @@ def test_on_sigterm_a_running_turn_is_finished(new_server, model_server):
     assert turn.result()["text"] == "Just in time"
     server.process.wait(60)
     assert "ERROR" not in server.log
+    for name, table in (("content", "memory_message"), ("keys", "keys_lookup")):
+        alone = shutil.copy(server.data / f"{name}.sqlite3", server.folder)
+        with closing(sqlite3.connect(alone)) as copy:
+            assert copy.execute(f"SELECT * FROM {table}").fetchall()
 
 
 def test_ctrl_c_doesnt_wait_for_upkeep(new_server, model_server):

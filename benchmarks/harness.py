@@ -36,8 +36,14 @@ def remember(site: "Site", customer: str, sessions: Iterable[dict[str, Any]]) ->
     from memory.customers import find_customer
     from memory.upkeep import keep_up
 
-    data = "\n".join(map(json.dumps, sessions)).encode()
-    import_conversations(site=site, external_id=customer, filename="benchmark.jsonl", data=data)
+    import_conversations(
+        site=site,
+        external_id=customer,
+        filename="benchmark.jsonl",
+        file=io.BytesIO("\n".join(map(json.dumps, sessions)).encode()),
+        by="a benchmark",
+        use_model=True,
+    )
     customer_id = find_customer(site.id, customer).id
     while keep_up(customer_id):
         pass

@@ -43,7 +43,7 @@ class UnreadableFile(ValueError):
 
 def decode_text(data: bytes) -> str:
     """The text, without a byte-order mark, and with every line ending as a line feed."""
-    encoding = marked_encoding(data) or _guess_encoding(data)
+    encoding = marked_encoding(data) or guess_encoding(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
@@ -61,7 +61,7 @@ def marked_encoding(data: bytes) -> str | None:
     return next((name for mark, name in _MARKS.items() if data.startswith(mark)), None)
 
 
-def _guess_encoding(data: bytes) -> str:
+def guess_encoding(data: bytes) -> str:
     first = _NOT_PLAIN_ASCII.search(data)
     if first is None or (
         not _CONTROL.search(data[:_SAMPLE_BYTES].decode("latin-1")) and _is_utf8(data)

@@ -77,7 +77,7 @@ def keep_up(customer_id: UUID) -> bool:
         due = _due_sessions().filter(customer=customer).order_by("upkeep_due_at", "created_at")
         if session := due.first():
             try:
-                _remember(customer, session, _usable_model(customer.site))
+                _remember(customer, session, _model_for(customer.site, session))
             except Exception:
                 # Behind the customer's other sessions, which may well be sound.
                 due.filter(id=session.id).update(upkeep_due_at=timezone.now())
@@ -88,6 +88,11 @@ def keep_up(customer_id: UUID) -> bool:
             _embed_again(customer, *block_id)
     # Asked after the claim is given up, since hints that came meanwhile were turned away.
     return pending(load_customer(customer_id)) > 0
+
+
+def _model_for(site: Site, session: Session) -> ModelChoice:
+    reached = min(session.derived_seq, session.cursor + settings.WINDOW_MESSAGES)
+    return engines.BUILTIN if reached < session.builtin_seq else _usable_model(site)
 
 
 def _usable_model(site: Site) -> ModelChoice:
@@ -111,7 +116,8 @@ def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
     messages, fresh = _read(customer, session, session.derived_seq, derive_to)
     summary = summary_of(customer, session)
 
-    news = _after(fresh, session.derived_seq) if customer.memory_on else ()
+    derives_facts = customer.memory_on and not session.do_not_remember
+    news = _after(fresh, session.derived_seq) if derives_facts else ()
     backlog = Backlog(
         summary=summary,
         fallen=_after(fallen, session.cursor),
@@ -198,7 +204,7 @@ def _schedule_profile(customer: Customer, turns: int) -> None:
 
 def _refresh_profile(customer: Customer, model: ModelChoice) -> None:
     session = Session.objects.filter(customer=customer).latest("updated_at")
-    start = max(0, session.last_seq - _PROFILE_MESSAGES)
+    start = max(0, session.last_seq - (0 if session.do_not_remember else _PROFILE_MESSAGES))
     _, recent = _read(customer, session, start, session.last_seq)
     engine = _engine(customer, model)
     profile = engine.write_profile(prominent_facts(customer), _after(recent, start))

@@ -1,18 +1,15 @@
-"""A customer: reading, importing, exporting and erasing."""
+"""A customer: reading, importing and erasing."""
 
+import io
 from datetime import datetime
-from typing import Any
-from uuid import UUID
 
-from django.http import StreamingHttpResponse
 from ninja import Query, Router, Status
 from pydantic import BaseModel, Field
 
-from chat.api.common import FILE_BODY, NO_CONTENT, ApiRequest, Error, Id, Paging, answers, file_of
-from chat.threads import pieces_in_thread
+from chat.api.common import FILE_BODY, NO_CONTENT, ApiRequest, Id, Paging, answers, file_of
 from memory import audit
-from memory.archive.export import archive_filename, export_customer
-from memory.archive.importing import ImportCounts, import_conversations
+from memory.archive.counts import ImportCounts
+from memory.archive.importing import import_conversations
 from memory.customers import find_customer, find_or_create_customer, identity_of, load_customer
 from memory.erasure import ErasureReceipt, erase_customer
 from memory.facts.editing import set_memory
@@ -22,8 +19,6 @@ from memory.transcripts import name_of
 from memory.upkeep import pending
 
 router = Router(tags=["Customers"])
-
-_ZIP = {"responses": {200: {"description": "OK", "content": {"application/zip": {}}}}}
 
 
 class SessionListed(BaseModel):
@@ -91,33 +86,26 @@ def erase(request: ApiRequest, customer: Id) -> ErasureReceipt:
     return erase_customer(find_customer(request.auth.id, customer), by=audit.API)
 
 
-@router.get(
-    "/customers/{customer}/export",
-    response={frozenset({401, 404}): Error},
-    openapi_extra=_ZIP,
-    summary="Download a customer's archive, a ZIP",
-)
-def export(request: ApiRequest, customer: Id) -> Any:
-    found = find_customer(request.auth.id, customer)
-    audit.record(found.site_id, audit.API, "exported", "customer", customer_id=found.id)
-    return archive_response(found.id)
-
-
 @router.post(
     "/customers/{customer}/imports",
     response=answers(ImportCounts),
     openapi_extra=FILE_BODY,
-    summary="Import conversations from JSON Lines",
+    summary="Import conversations, or an archive",
 )
-def import_file(request: ApiRequest, customer: Id, filename: str = "The file") -> ImportCounts:
+def import_file(
+    request: ApiRequest,
+    customer: Id,
+    filename: str = "The file",
+    dry_run: bool = False,
+    use_model: bool = False,
+) -> ImportCounts:
+    """`dry_run` stores nothing. `use_model` has the site's model derive summaries and facts."""
     return import_conversations(
-        site=request.auth, external_id=customer, filename=filename, data=file_of(request)
-    )
-
-
-def archive_response(customer_id: UUID) -> StreamingHttpResponse:
-    return StreamingHttpResponse(
-        pieces_in_thread(export_customer(customer_id)),
-        content_type="application/zip",
-        headers={"Content-Disposition": f'attachment; filename="{archive_filename()}"'},
+        site=request.auth,
+        external_id=customer,
+        filename=filename,
+        file=io.BytesIO(file_of(request)),
+        by=audit.API,
+        dry_run=dry_run,
+        use_model=use_model,
     )

@@ -1,0 +1,88 @@
+"""Opening a ZIP that anyone may have made. Nothing is ever unpacked to disk."""
+
+import io
+import json
+import re
+import struct
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import IO
+
+from memory.decoding import UnreadableFile
+
+# Real exports shrink to a tenth or so, and a bomb to a thousandth.
+MAX_RATIO = 200
+_HARMLESS_BYTES = 32 * 1024 * 1024
+_MAX_INDEX_BYTES = 32 * 1024 * 1024
+_MANIFEST_START_BYTES = 1024 * 1024
+_ESCAPES = re.compile(r"^[/\\]|^[A-Za-z]:|(?:^|[/\\])\.\.(?:[/\\]|$)")
+_ENCRYPTED = 0x41
+# `zipfile` unpacks the other methods without any bound on memory.
+_METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, struct.error, EOFError, NotImplementedError)
+
+
+def is_zip(file: IO[bytes]) -> bool:
+    file.seek(0)
+    return file.read(2) == b"PK"
+
+
+@contextmanager
+def opened_zip(file: IO[bytes]) -> Iterator[zipfile.ZipFile]:
+    """Judged by its index alone, which is safe: `zipfile` stops at an entry's declared size."""
+    size = file.seek(0, io.SEEK_END)
+    try:
+        # No public call gives the index's size before the whole of it is in memory.
+        end = zipfile._EndRecData(file)  # type: ignore[attr-defined]
+        if end and end[zipfile._ECD_SIZE] > _MAX_INDEX_BYTES:  # type: ignore[attr-defined]
+            raise zipfile.BadZipFile
+        archive = zipfile.ZipFile(file)
+    except (*_DAMAGE, ValueError, OverflowError, OSError):
+        raise UnreadableFile("the ZIP is damaged, cut short, or lists too many files.") from None
+    with archive:
+        entries = archive.infolist()
+        if sum(entry.file_size for entry in entries) > max(_HARMLESS_BYTES, size * MAX_RATIO):
+            raise UnreadableFile(
+                f"it unpacks to over {MAX_RATIO} times its size, like a ZIP bomb. "
+                "If you trust it, unpack it and import its files."
+            )
+        for entry in entries:
+            if fault := _fault_of(entry, size):
+                raise UnreadableFile(f"{shown_name(entry)}: {fault}")
+        with naming_damage():
+            yield archive
+
+
+@contextmanager
+def naming_damage() -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, UnicodeDecodeError):
+        raise UnreadableFile("the ZIP is damaged. Download it again.") from None
+
+
+def is_our_archive(archive: zipfile.ZipFile) -> bool:
+    if "manifest.json" not in archive.namelist():
+        return False
+    with archive.open("manifest.json") as manifest:
+        start = manifest.read(_MANIFEST_START_BYTES)
+    text = start.decode(json.detect_encoding(start), "replace")
+    return re.search(r'"format"\s*:\s*"tsuzuki-archive"', text) is not None
+
+
+def shown_name(entry: zipfile.ZipInfo) -> str:
+    return "".join(each if each.isprintable() else "?" for each in entry.filename[:200])
+
+
+def _fault_of(entry: zipfile.ZipInfo, size: int) -> str:
+    if _ESCAPES.search(entry.filename):
+        return "its path leads out of the ZIP."
+    if entry.flag_bits & _ENCRYPTED:
+        return "it is encrypted. Make the ZIP again without a password."
+    if entry.compress_type not in _METHODS:
+        return "it is packed by a method other than Deflate. Make the ZIP again."
+    if not (entry.filename and 0 <= entry.header_offset <= size - entry.compress_size):
+        return "the ZIP is damaged. Download it again."
+    return ""

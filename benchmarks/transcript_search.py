@@ -87,9 +87,9 @@ def _report(folders: list[Path], runs: int) -> None:
     }
     print(f"Medians of {runs}: results, wall ms, CPU ms at each size; the ratios of wall and CPU")
     for name, case in cases.items():
-        # The first is a warm-up. A short case is repeated more, since it is the noisier.
-        repeats = 1 + runs * (10 if name.startswith("first") else 1)
-        timed = [[_time(case, console) for console in consoles] for _ in range(repeats)][1:]
+        # A short case is repeated more, since it is the noisier.
+        repeats = runs * (10 if name.startswith("first") else 1)
+        timed = [[_time(case, console) for console in consoles] for _ in range(repeats)]
         small, large = (
             [median(column) for column in zip(*each, strict=True)]
             for each in zip(*timed, strict=True)

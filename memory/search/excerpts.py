@@ -27,7 +27,7 @@ def excerpt(query: Query, text: str) -> list[Piece]:
         for start, end in (first, *takewhile(lambda span: span[0] < shown_to, rest)):
             marks[start:end] = b"\1" * (end - start)
 
-    pieces = []
+    pieces: list[Piece] = []
     for start, end in windows:
         if start:
             pieces.append(Piece(" … " if pieces else "… ", False))

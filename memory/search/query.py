@@ -85,7 +85,7 @@ class _Word(_Term):
         self._word, self._stem_of = word, Stemmer.Stemmer("english").stemWord
         self._stem = self._stem_of(word)
         # A stem is the start of its words, but for a last letter: "tri" of "try", "use" of "using".
-        root = re.sub("[eil]$", "", self._stem)
+        root = re.sub("[eil]$", "", self._stem) or word[0]
         while not word.startswith(root):
             root = root[:-1]
         super().__init__(f"{_at_start(root, '[a-z]')}[a-z]*")
@@ -136,7 +136,8 @@ def _sequence(runs: list[tuple[str, str]], exact: bool) -> str:
             # 2.5 isn't 25.
             pattern += re.escape(gap) + first
         else:
-            pattern += rf"[\W_ー]{{0,{len(gap) + 3}}}{first}"
+            # Atomic, since an emoji could be either the gap or what follows it.
+            pattern += rf"(?>[\W_ー]{{0,{len(gap) + 3}}}?{first})"
         grouped = kind == "[0-9]" and len(run) >= _MIN_GROUPED_DIGITS
         within = "[ ・]?" if kind == "unspaced" else "[-‐−ー, ]?" if grouped else ""
         pattern += "".join(within + each for each in rest)

@@ -75,6 +75,8 @@ def test_a_match_is_marked_in_the_text_as_it_was_written(search, shown):
         ("2.5", "25 metres"),
         ("mio@example.org", "tomio@example.org, a.mio@example.org or mio@example.org.uk"),
         ("?!", "What?!"),
+        ("eing", "Nothing, at all"),
+        ("📦-" * 40 + "x", "📦" * 300),
     ],
 )
 def test_what_only_resembles_the_search_doesnt_match(search, text):

@@ -7,5 +7,6 @@ urlpatterns = [
     path("language/", login_not_required(set_language), name="language"),
     path("", include("console.support.urls")),
     path("", include("console.admin.urls")),
+    path("", include("console.ownership.import_urls")),
     path("", include("console.ownership.export_urls")),
 ]

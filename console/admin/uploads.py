@@ -16,6 +16,7 @@ from chat.knowledge.search import index_of
 from chat.knowledge.store import import_file
 from console.access import access_site, member_of
 from console.admin.configuring import record_change
+from memory.archive.importing import Progress
 from memory.decoding import UnreadableFile
 from memory.errors import Problem
 from memory.sites import find_site
@@ -27,28 +28,34 @@ _pool = ThreadPoolExecutor(2, thread_name_prefix="upload")
 
 @require_POST
 def upload(request: HttpRequest, site_id: UUID) -> StreamingHttpResponse:
-    """JSON lines of `done` and `total`. The last has `passages`, or `error`."""
     site, me = access_site(request, site_id, admin=True), member_of(request)
     if (file := request.FILES.get("file")) is None:
         raise BadRequest
-    name, data, progress = file.name or "", file.read(), {"done": 0, "total": 0}
+    name, data = file.name or "", file.read()
 
-    def note(done: int, total: int) -> None:
-        progress.update(done=done, total=total)
+    def work(progress: Progress) -> dict[str, Any]:
+        counts = import_file(site_id=site.id, filename=name, data=data, progress=progress)
+        record_change(me, site, "knowledge.file")
+        index_of(find_site(site.id))
+        return {"passages": counts.passages}
 
-    def work() -> dict[str, Any]:
+    return with_progress(work)
+
+
+def with_progress(work: Callable[[Progress], dict[str, Any]]) -> StreamingHttpResponse:
+    """JSON lines of `done` and `total`. The last is what `work` returned, or has `error`."""
+    progress = {"done": 0, "total": 0}
+
+    def run() -> dict[str, Any]:
         try:
-            counts = import_file(site_id=site.id, filename=name, data=data, progress=note)
-            record_change(me, site, "knowledge.file")
-            index_of(find_site(site.id))
+            return work(lambda done, total: progress.update(done=done, total=total))
         except (Problem, UnreadableFile) as error:
             return {"error": str(error)}
         finally:
             connections.close_all()
-        return {"passages": counts.passages}
 
     headers = {"X-Accel-Buffering": "no"}
-    return StreamingHttpResponse(_lines(work, progress), "application/jsonl", headers=headers)
+    return StreamingHttpResponse(_lines(run, progress), "application/jsonl", headers=headers)
 
 
 async def _lines(work: Callable[[], dict[str, Any]], progress: Any) -> AsyncIterator[str]:

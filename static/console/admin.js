@@ -32,7 +32,7 @@ document.addEventListener("click", async ({ target: button }) => {
 });
 
 /** Resolves to the server's last line. `show` is given a stage, and how far it has got. */
-function send(file, { url, token, sending, reading, failed }, show) {
+export function send(body, { url, token, sending, reading, failed }, show) {
   const request = new XMLHttpRequest();
   const lastLine = () => {
     try {
@@ -41,8 +41,6 @@ function send(file, { url, token, sending, reading, failed }, show) {
       return {};
     }
   };
-  const body = new FormData();
-  body.append("file", file);
   request.upload.onprogress = ({ loaded, total }) => show(sending, loaded / total);
   request.upload.onload = () => show(reading, NaN);
   request.onprogress = () => show(reading, lastLine().done / lastLine().total);
@@ -68,9 +66,11 @@ function upload(file, texts) {
   row.append(label, bar);
   document.getElementById("uploads").append(row);
   show(texts.waiting, 0);
+  const body = new FormData();
+  body.append("file", file);
   queue = queue.then(async () => {
     const { passages, error } =
-      file.size > texts.maxBytes ? { error: texts.tooLarge } : await send(file, texts, show);
+      file.size > texts.maxBytes ? { error: texts.tooLarge } : await send(body, texts, show);
     const outcome = passages ? texts.done.replace("{}", passages) : error;
     row.className = `notice ${passages ? "success" : "error"}`;
     row.textContent = outcome.startsWith(file.name) ? outcome : `${file.name}: ${outcome}`;
@@ -83,5 +83,5 @@ document.getElementById("upload")?.addEventListener("change", ({ target: input }
   input.value = "";
 });
 addEventListener("beforeunload", (event) => {
-  if (document.querySelector("#uploads progress")) event.preventDefault();
+  if (document.querySelector(".uploads progress")) event.preventDefault();
 });

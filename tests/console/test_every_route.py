@@ -103,6 +103,8 @@ ROUTES = {
     "edit_passage": ADMIN,
     "delete_passage": ADMIN,
     "audit": ADMIN,
+    "import": ADMIN,
+    "import_upload": ADMIN,
 }
 
 

@@ -1,0 +1,29 @@
+// The import page: sends the form, shows how far it has got, then the report.
+
+import { send } from "./admin.js";
+
+const form = document.getElementById("import");
+const outcome = document.getElementById("import-outcome");
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (outcome.querySelector("progress")) return;
+  const [body, texts] = [new FormData(form, event.submitter), form.dataset];
+  const [label, bar] = ["p", "progress"].map((tag) => document.createElement(tag));
+  const show = (stage, share) => {
+    if (label.textContent !== stage) label.textContent = bar.ariaLabel = stage;
+    if (Number.isFinite(share)) bar.value = share;
+    else bar.removeAttribute("value");
+  };
+  outcome.replaceChildren(label, bar);
+  show(texts.sending, 0);
+  const { report, error } =
+    body.get("file").size > texts.maxBytes ? { error: texts.tooLarge } : await send(body, texts, show);
+  if (report) {
+    outcome.innerHTML = report;
+  } else {
+    label.className = "notice error";
+    label.textContent = error;
+    bar.remove();
+  }
+});

@@ -1,0 +1,68 @@
+import asyncio
+import json
+
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.urls import reverse
+
+from console.ownership.imports import REPORTED
+from memory.archive.formats.parts import WHY
+from memory.models import AuditEntry, Customer, Session
+from tests.support.console import violations, words
+from tests.support.exports import chatgpt, chatgpt_message, encoded
+
+EXPORT = encoded(chatgpt("Morning", "Hello", chatgpt_message("tool", "9 o'clock")))
+
+
+def upload(admin, site, data, **fields):
+    file = SimpleUploadedFile("export.json", data)
+    response = admin.post(
+        reverse("console:import_upload", args=[site.id]), {"file": file, **fields}
+    )
+
+    async def streamed():
+        return [line async for line in response]
+
+    return json.loads(asyncio.run(streamed())[-1])
+
+
+def test_all_that_an_import_reports_can_be_translated():
+    assert set(REPORTED) == {*WHY, *WHY.values()}
+
+
+def test_the_model_is_offered_only_where_there_is_one(admin, api, model_server, settings):
+    settings.MEMORY_MODEL, page = "", reverse("console:import", args=[api.site.id])
+    assert "you pay" not in words(admin.get(page))
+    api.use_model(model_server)
+    assert "you pay" in words(admin.get(page))
+
+
+def test_an_import_is_tried_then_stored_and_recorded(admin, site):
+    assert "which customer" in upload(admin, site, EXPORT)["error"]
+    assert (
+        "nothing was stored" in upload(admin, site, EXPORT, customer="ada", dry_run="on")["report"]
+    )
+    assert not Customer.objects.exists()
+
+    admin.cookies["django_language"] = "ja"
+    report = upload(admin, site, EXPORT, customer="ada", use_model="on")["report"]
+    assert "ツールのメッセージ" in report
+    assert list(Session.objects.values_list("last_seq", "builtin_seq")) == [(2, 0)]
+    assert AuditEntry.objects.get(action="imported").actor == admin.member.email
+
+
+def test_an_admin_imports_a_file_in_the_browser(server, open_console):
+    site = server.create_site()
+    page = open_console(site.id)
+    page.get_by_role("link", name="Import").click()
+    page.get_by_label("The customer’s id").fill("ada")
+    for data, button, outcome in [
+        (EXPORT[:-1], "Import", "export.json: line 1 isn't JSON"),
+        (EXPORT, "Dry run", "nothing was stored"),
+        (EXPORT, "Import", "What was imported"),
+    ]:
+        file = {"name": "export.json", "mimeType": "application/json", "buffer": data}
+        page.get_by_label("File").set_input_files(file)
+        page.get_by_role("button", name=button).click()
+        page.get_by_text(outcome).wait_for()
+    assert violations(page) == []
+    assert len(site.api.session(session="chatgpt-c1")["messages"]) == 2

@@ -1,19 +1,20 @@
 """Erasing a customer: the key first, so that whatever fails afterwards leaves nothing readable."""
 
 import logging
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import islice
 from uuid import UUID, uuid4
 
 from django.db import DatabaseError, transaction
-from django.db.models import Q
+from django.db.models import Count, Q
 from django.utils import timezone
 
 from memory import audit, events
 from memory.customers import recipients_of
 from memory.errors import CustomerGone, Unreadable
-from memory.inventory import rows_of
+from memory.inventory import customer_tables, rows_of
 from memory.keys.logs import flush_log
 from memory.keys.models import Key, KeyDatabase, Lookup, Tombstone
 from memory.keys.router import KEYS
@@ -44,21 +45,37 @@ class ErasureReceipt:
 
 def count_rows(customer_id: UUID) -> dict[str, int]:
     """What an erasure would remove, by the sections of an archive."""
-    return {
-        rows.model.archive_section: rows.count()
-        for rows in rows_of(customer_id)
-        if rows.model.archive_section
-    }
+    return count_rows_of([customer_id])[customer_id]
+
+
+def count_rows_of(customer_ids: Collection[UUID]) -> dict[UUID, dict[str, int]]:
+    counts: dict[UUID, dict[str, int]] = {each: {} for each in customer_ids}
+    for model in customer_tables():
+        if model.archive_section:
+            rows = model._default_manager.filter(customer__in=customer_ids).order_by()
+            found = dict(rows.values_list("customer").annotate(Count("pk")))
+            for customer_id, sections in counts.items():
+                sections[model.archive_section] = found.get(customer_id, 0)
+    return counts
 
 
 def erase_customer(customer: Customer, *, by: str) -> ErasureReceipt:
-    receipt = destroy_customer(customer, by=by)
+    return erase_customers([customer], by=by)[0]
+
+
+def erase_customers(customers: Iterable[Customer], *, by: str) -> list[ErasureReceipt]:
+    """Should a database fail on the way, the receipts are of those who were erased until then."""
+    receipts: list[ErasureReceipt] = []
     try:
+        for customer in customers:
+            receipts.append(destroy_customer(customer, by=by))
         finish_erasures()
     except DatabaseError:
-        # The key is gone, so the receipt is true, and could never be made again.
-        logger.exception("An erased customer's rows are left for the sweep.")
-    return receipt
+        if not receipts:
+            raise
+        # Their keys are gone, so the receipts are true, and could never be made again.
+        logger.exception("Erased customers' rows are left for the sweep.")
+    return receipts
 
 
 def destroy_customer(customer: Customer, *, by: str) -> ErasureReceipt:

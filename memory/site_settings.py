@@ -19,6 +19,8 @@ _DEFAULT_PORTS = {"http": 80, "https": 443}
 _HOURS = re.compile(r"([01]\d|2[0-3]):[0-5]\d-(([01]\d|2[0-3]):[0-5]\d|24:00)", re.ASCII)
 _HOST = re.compile(r"[a-z0-9_]([a-z0-9._-]*[a-z0-9])?|[0-9a-f:.]+")
 
+MAX_RETENTION_DAYS = 36_500
+
 
 def normal_origin(url: str) -> str:
     """As a browser writes it in the Origin header. A page's address gives its origin."""
@@ -140,8 +142,8 @@ class Handover(_Settings):
 class Retention(_Settings):
     """The days after a customer last wrote at which they are erased. Null keeps them."""
 
-    anonymous_days: int | None = Field(None, ge=1, le=36_500)
-    identified_days: int | None = Field(None, ge=1, le=36_500)
+    anonymous_days: int | None = Field(None, ge=1, le=MAX_RETENTION_DAYS)
+    identified_days: int | None = Field(None, ge=1, le=MAX_RETENTION_DAYS)
 
 
 class SiteTool(_Settings):

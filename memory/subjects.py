@@ -11,16 +11,23 @@ from uuid import UUID
 from memory.customers import living_customers
 from memory.decoding import UnreadableFile, decode_text
 from memory.errors import Problem
-from memory.search.customers import MatchedBy, find_customers, identities
-from memory.search.query import searchable
+from memory.models import Message
+from memory.search.customers import MatchedBy, identities
+from memory.search.messages import search_messages
+from memory.search.query import MAX_QUERY_CHARACTERS, Query, searchable
 from memory.search.raw import Opener, as_uuid
 
 MAX_ENTRIES = 10_000
 # Each typed address takes a search of all transcripts, so only a short list gets them.
 MAX_ENTRIES_FOR_TYPED = 20
+_BATCH = 500
 _COLUMN = re.compile(
-    r"(customer|external|user)?[ _-]?(id|e-?mail([ _]address)?)|customer|メール(アドレス)?|顧客id"
+    r"(customer|external|user|member|顧客|会員|ユーザー?)?[ _-]?"
+    r"(id|e-?mail([ _]?address)?|e?メール(アドレス)?)|customer"
 )
+# Also as a mail program copies it: with a name before it, or as a link.
+_ADDRESS = re.compile(r"(?:[^<>]*<)?(?:mailto:)?([^\s<>@,;]+@[^\s<>@,;]*[^\s<>@,;.])>?[.,;]?")
+_CONSOLE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass(frozen=True)
@@ -57,7 +64,7 @@ def find_subjects(site_ids: Iterable[UUID], entries: Sequence[str]) -> Findings:
     for site_id in site_ids:
         found += _by_identity(site_id, entries, opener)
         found += _by_console_id(site_id, entries)
-        found += _by_typed_address(site_id, entries if typed else [])
+        found += _by_typed_address(site_id, entries if typed else [], opener)
     best: dict[UUID, Subject] = {}
     for subject in sorted(found, key=lambda subject: not subject.verified):
         best.setdefault(subject.customer_id, subject)
@@ -78,9 +85,10 @@ def read_entries(filename: str, data: bytes) -> list[str]:
         if columns := [
             n for n, cell in enumerate(row) if _COLUMN.fullmatch(searchable(cell).strip())
         ]:
-            return [cell for each in rows[at + 1 :] for n, cell in enumerate(each) if n in columns]
-    filled = [[cell for cell in row if cell.strip()] for row in rows]
-    if any(len(row) > 1 for row in filled):
+            cells = (cell for each in rows[at + 1 :] for n, cell in enumerate(each) if n in columns)
+            return list(filter(None, map(str.strip, cells)))
+    filled = [list(filter(None, map(str.strip, row))) for row in rows]
+    if any(len(row) > 1 and not all(map(_address_in, row)) for row in filled):
         # A guess could erase whoever's id happens to equal a cell of another column.
         raise UnreadableFile(f'{filename} has several columns, and none is headed "id" or "email".')
     return [cell for row in filled for cell in row]
@@ -89,29 +97,35 @@ def read_entries(filename: str, data: bytes) -> list[str]:
 def _by_identity(site_id: UUID, entries: list[str], opener: Opener) -> Iterator[Subject]:
     exact, addresses = set(entries), defaultdict(list)
     for entry in entries:
-        if "@" in searchable(entry):
-            addresses[searchable(entry)].append(entry)
+        if address := _address_in(entry):
+            addresses[address].append(entry)
     fields: tuple[MatchedBy, ...] = ("external_id", "email", "contact_email")
     for customer_id, identity in identities(site_id, opener):
         for by in fields:
             value = identity.get(by, "")
             # An id is matched as it is, since "Ab" and "ab" may be two people. An address isn't.
             same = [value] if by == "external_id" and value in exact else []
-            for entry in same + addresses.get(searchable(value), []):
+            for entry in same + addresses.get(searchable(value).strip(), []):
                 yield Subject(as_uuid(customer_id), site_id, entry, by)
 
 
 def _by_console_id(site_id: UUID, entries: list[str]) -> Iterator[Subject]:
-    for entry in entries:
-        if re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", entry) and (
-            living_customers().filter(site=site_id, id=entry).exists()
-        ):
-            yield Subject(UUID(entry), site_id, entry, "external_id")
+    ids = list(filter(_CONSOLE_ID.fullmatch, entries))
+    for at in range(0, len(ids), _BATCH):
+        customers = living_customers().filter(site=site_id, id__in=ids[at : at + _BATCH])
+        for customer_id in customers.values_list("id", flat=True):
+            yield Subject(customer_id, site_id, str(customer_id), "external_id")
 
 
-def _by_typed_address(site_id: UUID, entries: list[str]) -> Iterator[Subject]:
+def _by_typed_address(site_id: UUID, entries: list[str], opener: Opener) -> Iterator[Subject]:
     for entry in entries:
-        if "@" in searchable(entry):
-            for match in find_customers(site_id, entry).matches:
-                if match.by == "typed":
-                    yield Subject(match.customer_id, site_id, entry, "typed")
+        if (address := _address_in(entry)) and (query := Query(address)).address:
+            for hit in search_messages(site_id, query, opener=opener).hits:
+                if hit.role == Message.Role.VISITOR:
+                    yield Subject(hit.customer_id, site_id, entry, "typed")
+
+
+def _address_in(entry: str) -> str | None:
+    folded = searchable(entry).strip()
+    found = _ADDRESS.fullmatch(folded) if len(folded) <= MAX_QUERY_CHARACTERS else None
+    return found[1] if found else None

@@ -63,6 +63,16 @@ def test_one_lookup_finds_an_address_on_every_site_and_marks_the_unverified(api,
     assert len(find_subjects([second.id], [ADDRESS]).subjects) == 1
 
 
+def test_an_address_is_found_as_a_mail_program_copies_it(api, people):
+    everyone = {each.customer_id for each in find_subjects([api.site.id], [ADDRESS]).subjects}
+    odd = ["x" * 300 + "@example.com", "a b c d e f g h i j k l m @ n"]
+    for entry in (f"Ada L. <{ADDRESS}>", f"mailto:{ADDRESS}", f"{ADDRESS}."):
+        findings = find_subjects([api.site.id], [entry, *odd])
+        assert {each.customer_id for each in findings.subjects} == everyone
+        assert findings.not_found == odd
+    assert read_entries("list", b"a@x.example, b@x.example") == ["a@x.example", "b@x.example"]
+
+
 def test_a_list_erases_the_unverified_only_when_asked(api, people, tmp_path, capsys):
     (listed := tmp_path / "list.csv").write_text(
         f"Name;E-mail\r\nother;{ADDRESS}\r\n;x@example.com\r\n"

@@ -12,15 +12,12 @@ _FOLDER = Path(__file__).parent / "languages"
 
 @cache
 def rules(language: str) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for path in sorted(_FOLDER.glob(f"{language}*.toml")):
-        found |= tomllib.loads(path.read_text(encoding="utf-8"))
-    return found
+    return tomllib.loads((_FOLDER / f"{language}.toml").read_text(encoding="utf-8"))
 
 
 @cache
 def languages() -> tuple[str, ...]:
-    return tuple(sorted({path.name.split(".")[0] for path in _FOLDER.glob("*.toml")}))
+    return tuple(sorted(path.stem for path in _FOLDER.glob("*.toml")))
 
 
 def language_of(text: str) -> str:

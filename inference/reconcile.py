@@ -13,18 +13,21 @@ from inference.patterns import in_any_language
 from inference.words import fold, terms
 
 # "Sorry, it's 48231" corrects only what was said a moment ago.
-_CORRECTION_TIME = timedelta(hours=1)
+CORRECTION_TIME = timedelta(hours=1)
 # A restatement may bring one uncommon word of its own. With more, it is news.
 _RESTATING_WORDS = 1
 # A longer fact says more than one denial can undo.
 _SHORT_FACT_WORDS = 6
+_SPELLED_OUT = ("name", "address", "handset")
 _IDENTIFIER = re.compile(r"(?<![\w.+@-])(?=[\w.+-]{0,64}[\d@])[\w.+@-]{4,}\w", re.ASCII)
+# Their values are names, however they were typed.
+_PROPER_KINDS = ("name", "home", "origin", "address", "employer")
 # Too short to tell anything alone: a size, a count, a year.
 _SLIGHT_VALUE = re.compile(r"[a-z]{1,2}|[\d.]{1,3}|(?:19|20)\d\d")
 _INSIDE_NUMBER = re.compile(r"(?<=\d)[\s().-]{1,2}(?=\d)")
 _PROPER_NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 # The date or the question that was added to a fact in brackets.
-_ADDED_NOTE = re.compile(r"\([^()]{0,20}(?:\d{4}|:)[^()]{0,200}\)")
+_ADDED_NOTE = re.compile(r" ?[(（][^()（）]{0,20}(?:\d{4}|[:：])[^()（）]{0,200}[)）]")
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ def reconcile(claim: Claim, known: Sequence[KnownFact]) -> Verdict:
         replaced = [
             fact.id
             for fact, old in facts
-            if abs(claim.said_at - fact.said_at) <= _CORRECTION_TIME and _corrects(new, old)
+            if abs(claim.said_at - fact.said_at) <= CORRECTION_TIME and _corrects(new, old)
         ][-1:]
     return Verdict(replaces=tuple(replaced))
 
@@ -84,7 +87,7 @@ def reconcile(claim: Claim, known: Sequence[KnownFact]) -> Verdict:
 def mentions(fact: KnownFact, text: str) -> bool:
     """Whether the text holds the fact's value, or enough of its uncommon words."""
     known, folded = _Reading.of(fact), fold(text)
-    wording = _ADDED_NOTE.sub(" ", known.wording)
+    wording = without_notes(known.wording)
     identifiers = _IDENTIFIER.findall(_INSIDE_NUMBER.sub("", known.value or fold(wording)))
     either_way = f"{folded} {_INSIDE_NUMBER.sub('', folded)}" if identifiers else ""
     if any(_holds(either_way, identifier) for identifier in identifiers):
@@ -106,13 +109,17 @@ def mentions(fact: KnownFact, text: str) -> bool:
     rare = {w for w in words - word_list("common_words") if not _SLIGHT_VALUE.fullmatch(w)}
     if not rare:
         return bool(words) and held(words) == len(words)
-    if known.value:
+    if known.kind in _PROPER_KINDS:
         names = terms(known.value)[: None if known.kind == "name" else 1]
     else:
         names = terms(" ".join(_PROPER_NAME.findall(wording)))
     few = len(rare) <= (1 if known.value else 2)
     enough = 1 if few else max(2, ceil(len(rare) / 3))
     return held(rare.intersection(names)) > 0 or held(rare) >= enough
+
+
+def without_notes(text: str) -> str:
+    return _ADDED_NOTE.sub("", text)
 
 
 def _holds(text: str, value: str, then: str = "") -> bool:
@@ -126,7 +133,8 @@ def _repeats(new: _Reading, old: _Reading) -> bool:
         return False
     if new.topic and old.topic:
         added = new.words - old.words - content_words(new.value) - word_list("common_words")
-        return new.topic == old.topic and _same_value(new, old) and len(added) <= _RESTATING_WORDS
+        same = new.topic == old.topic and _same_value(new, old) and not _spells_out(new, old)
+        return same and len(added) <= _RESTATING_WORDS
     return (
         new.words <= old.words
         and (len(new.words) >= max(1, 0.75 * len(old.words)) or _only_names(new, old))
@@ -148,7 +156,7 @@ def _supersedes(new: _Reading, old: _Reading) -> bool:
         if new.topic != old.topic:
             return new.kind == old.kind and _rejects(new, old)
         if _same_value(new, old):
-            return new.denied != old.denied
+            return new.denied != old.denied or _spells_out(new, old)
         return not (new.denied or old.denied or _stand_apart(new, old))
     if not _same_subject(new, old) or len(old.words) > _SHORT_FACT_WORDS:
         return False
@@ -171,7 +179,7 @@ def _corrects(new: _Reading, old: _Reading) -> bool:
     if has("another", new.wording) or (new.topic and old.topic and new.kind != old.kind):
         return False
     mine, theirs = ({re.sub(r"\d", "0", w) for w in r.words if len(w) > 3} for r in (new, old))
-    if any("0" in shape for shape in mine & theirs) and (new.topic or len(new.words) == 1):
+    if new.topic and any("0" in shape for shape in mine & theirs):
         return True
     return not new.topic and _same_subject(new, old) and _one_word_differs(new, old)
 
@@ -197,6 +205,11 @@ def _same_value(new: _Reading, old: _Reading) -> bool:
     if new.kind == "address" and short.isascii():
         return long.startswith(f"{short},")
     return bool(short) and long.startswith(f"{short} " if short.isascii() else short)
+
+
+def _spells_out(new: _Reading, old: _Reading) -> bool:
+    """Whether the same value now has more to it, such as a surname."""
+    return new.kind in _SPELLED_OUT and len(new.value) > len(old.value)
 
 
 def _keyed(reading: _Reading) -> frozenset[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from inference.conversation import Line
 from inference.language import language_of, languages, rules
@@ -45,6 +46,8 @@ _WRAPPING = "\"'`.,;:?()[]<>"
 _REACH = 70
 _LONGEST_BARE_ANSWER = 100
 _MOST_ECHOES = 20
+# A text that names secrets more often is a dump of them: the rest of it counts as one secret.
+_MOST_NAMES = 200
 
 
 def mask_cards(text: str) -> str:
@@ -125,16 +128,21 @@ def _is_card(groups: Sequence[re.Match[str]]) -> bool:
 
 
 def _secrets_in(text: str) -> Iterator[_Span]:
+    numbers, words = (
+        list(islice(_rule(names).finditer(text), _MOST_NAMES + 1))
+        for names in ("number_secret", "word_secret")
+    )
+    yield from ((last.end(), len(text)) for last in numbers[_MOST_NAMES:] + words[_MOST_NAMES:])
     yield from (found.span() for found in _SELF_EVIDENT.finditer(text))
-    for name in _rule("number_secret").finditer(text):
+    for name in numbers:
         yield from _values_near(name, fewest_digits=3)
         if spelled := _rule("spelled_digits").search(text, name.end(), name.end() + _REACH):
             yield spelled.span()
-    for name in _rule("word_secret").finditer(text):
+    for name in words:
         yield from _values_near(name, fewest_digits=0)
         if link := _rule("link").match(text, name.end()):
             yield from _phrase_at(text, link.end())
-    for change in _rule("changed").finditer(text):
+    for change in islice(_rule("changed").finditer(text), _MOST_NAMES):
         yield from _phrase_at(text, change.end())
 
 

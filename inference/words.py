@@ -42,7 +42,7 @@ def terms(text: str) -> list[str]:
 def sentences(text: str) -> list[str]:
     found, start = [], 0
     for end in _SENTENCE_END.finditer(text):
-        if end.group() == "." and _is_abbreviation(text[max(0, end.start() - 12) : end.start()]):
+        if end.group() == "." and _is_abbreviation(text, end.start()):
             continue
         found.append(text[start : end.end()].strip())
         start = end.end()
@@ -50,9 +50,10 @@ def sentences(text: str) -> list[str]:
     return [sentence for sentence in found if sentence]
 
 
-def _is_abbreviation(before: str) -> bool:
-    word = _LAST_WORD.search(before)
-    return word is not None and word.group().lower() in _word_list("abbreviations")
+def _is_abbreviation(text: str, stop: int) -> bool:
+    word = _LAST_WORD.findall(text[max(0, stop - 12) : stop])[0].lower()
+    numbered = text[stop + 2 : stop + 3].isdigit()
+    return word in _word_list("abbreviations") or (numbered and word in _word_list("numbering"))
 
 
 @cache

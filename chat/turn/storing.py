@@ -11,6 +11,7 @@ from uuid import UUID
 from chat.turn.accepting import Lease, Reply, as_reply, holding
 from chat.turn.answering import Answer
 from chat.turn.gathering import forgotten_facts
+from inference.builtin.reply import seeks_help
 from inference.request import RecalledFact, ToolSpec, render
 from inference.tokens import count_tokens
 from memory import engines
@@ -132,7 +133,7 @@ def _is_unanswered(answer: Answer) -> bool:
         return not answer.finished.answered
     request, tools = answer.assembled.request, answer.tools
     grounded = request.passages or tools.found_passages or tools.site_answered
-    return not grounded and request.message.rstrip().endswith(("?", "？"))
+    return not grounded and seeks_help(request.message)
 
 
 def _definitions_id(site_id: UUID, tools: tuple[ToolSpec, ...]) -> UUID:

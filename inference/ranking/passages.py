@@ -36,6 +36,8 @@ _SMALL_AND_LARGE = (10, 300)
 _FLOORS = (0.51, 0.66)
 _FLOORS_BY_WORDS = (0.48, 0.65)
 _SUPPORT_WEIGHT = 0.4
+# A detail in a long passage has a low cosine. Words above this floor overrule it.
+_CONVINCING_WORDS = (0.62, 1.1)
 # A long question can't be expected to share every word with its answer.
 _MOST_MISSING = 3
 # A message without a keyword ("thanks", "who are you?") matches only its own like.
@@ -159,11 +161,10 @@ def _faq_likeness(heading_cosines: Scores) -> float:
 
 def _above_floor(cosine: Scores, support: Scores, passages: int) -> NDArray[np.bool_]:
     size, sizes = math.log(passages), np.log(_SMALL_AND_LARGE)
-    return np.where(
-        np.isnan(cosine),
-        support > np.interp(size, sizes, _FLOORS_BY_WORDS),
-        cosine + _SUPPORT_WEIGHT * support > np.interp(size, sizes, _FLOORS),
-    )
+    by_words = support > np.interp(size, sizes, _FLOORS_BY_WORDS)
+    by_both = cosine + _SUPPORT_WEIGHT * support > np.interp(size, sizes, _FLOORS)
+    convincing = support > np.interp(size, sizes, _CONVINCING_WORDS)
+    return np.where(np.isnan(cosine), by_words, by_both | convincing)
 
 
 def _heading(title: str) -> str:

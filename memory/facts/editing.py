@@ -42,7 +42,7 @@ def add_fact(*, customer_id: UUID, text: str) -> Fact:
         if not customer.memory_on:
             raise Problem("conflict", "This customer has turned memory off.")
         ledger = Ledger(customer)
-        fact = ledger.take(claim, Origin())
+        fact = ledger.add(claim, Origin())
         _save(customer, ledger)
         return fact
 
@@ -53,10 +53,7 @@ def correct_fact(*, customer_id: UUID, fact_id: str, text: str) -> Fact:
     with writing(customer_id) as customer:
         wrong, ledger = find_fact(customer, fact_id), Ledger(customer)
         claim = replace(claim, topic=claim.topic or open_fact(customer, wrong).topic)
-        # Out of the index first, or a small correction would count as a repeat.
-        ledger.withdraw(wrong, Fact.State.SUPERSEDED)
-        right = ledger.take(claim, origin_of(customer, wrong))
-        ledger.supersede(wrong, by=right)
+        right = ledger.correct(wrong, claim, origin_of(customer, wrong))
         _save(customer, ledger)
         return right
 

@@ -4,18 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from uuid import UUID
 
+from inference.builtin.facts import corrected_value, put_right
 from inference.builtin.profile import prominence
 from inference.conversation import Claim, KnownFact
 from inference.ranking.facts import FactBlock, FactEntry
 from inference.ranking.query import make_query
-from inference.reconcile import reconcile
+from inference.reconcile import CORRECTION_TIME, reconcile
 from memory.engines import embedder
-from memory.facts.reading import open_fact
+from memory.facts.reading import current_facts, open_fact
 from memory.models import Customer, Fact, FactSource, Message
 from memory.recall import FactIndex
 from memory.transcripts import text_of
 
 _NO_SESSION = str(UUID(int=0))
+# How many of the latest facts a bare correction may be about.
+_CORRECTABLE = 3
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,24 @@ class Ledger:
         self._sources: set[tuple[UUID, UUID]] = set()
         self.superseded_any = False
 
-    def take(self, claim: Claim, origin: Origin) -> Fact:
+    def take(self, claim: Claim, origin: Origin) -> None:
+        """A bare correction rewrites the latest fact that it fits, and is nothing by itself."""
+        if claim.topic or not corrected_value(claim.text):
+            self.add(claim, origin)
+            return
+        for fact in self._just_before(claim):
+            if right := put_right(open_fact(self._customer, fact), claim):
+                self.correct(fact, right, origin)
+                return
+
+    def correct(self, wrong: Fact, claim: Claim, origin: Origin) -> Fact:
+        # Out of the index first, or a small correction would count as a repeat.
+        self.withdraw(wrong, Fact.State.SUPERSEDED)
+        right = self.add(claim, origin)
+        self.supersede(wrong, by=right)
+        return right
+
+    def add(self, claim: Claim, origin: Origin) -> Fact:
         """Returns the fact that now holds the claim."""
         fact = Fact(
             customer=self._customer,
@@ -110,6 +130,18 @@ class Ledger:
             entry = _entry(open_fact(self._customer, fact), origin)
             fact.block_id = self._index.add(entry, embedder())
         return fact
+
+    def _just_before(self, claim: Claim) -> list[Fact]:
+        since, until = claim.said_at - CORRECTION_TIME, claim.said_at
+        stored = current_facts(self._customer).filter(said_at__range=(since, until))
+        latest = stored.order_by("-said_at", "-created_at")[:_CORRECTABLE]
+        facts = [
+            fact
+            for fact in ({str(fact.id): fact for fact in latest} | self._changed).values()
+            if fact.state == Fact.State.CURRENT and since <= fact.said_at <= until
+        ]
+        facts.sort(key=lambda fact: (fact.said_at, fact.created_at), reverse=True)
+        return facts[:_CORRECTABLE]
 
     def _related(self, claim: Claim) -> dict[str, Fact]:
         ids = self._index.related(make_query(claim.text, embedder()), claim.topic)

@@ -117,3 +117,9 @@ def test_a_secret_sent_in_two_messages_and_its_echo_are_replaced():
 )
 def test_an_instruction_cannot_be_a_fact(text):
     assert not is_storable(text)
+
+
+def test_the_rest_of_a_dump_of_secrets_is_one_placeholder():
+    (text,) = cleaned(line("pin 4821 " * 1000))
+    assert "4821" not in text
+    assert text.count("[secret]") < 300

@@ -34,6 +34,30 @@ def test_a_repeat_gains_a_source_and_a_change_keeps_its_history(api):
     assert ("Bergen" in profile, "Tromsø" in profile) == (True, False)
 
 
+@pytest.mark.parametrize(
+    ("wrong", "correction", "right"),
+    [
+        ("My order number is 70915", "Actually it's 70951", "My order number is 70951"),
+        ("I live in Ghent", "sorry, I meant Bruges", "I live in Bruges"),
+        ("my email is ada@exmple.org", "oops, ada@example.org", "my email is ada@example.org"),
+        ("注文番号は70915です", "すみません、70951でした", "注文番号は70951です"),
+    ],
+)
+def test_a_bare_correction_rewrites_the_fact_that_it_fits(api, wrong, correction, right):
+    for text in (wrong, correction):
+        api.say(text)
+        api.settle()
+    (fact,) = api.facts()
+    assert (fact["text"], [each["text"] for each in fact["history"]]) == (right, [wrong])
+
+
+def test_a_bare_correction_that_fits_nothing_leaves_no_fact(api):
+    api.import_messages(
+        [{"role": "user", "content": text} for text in ("I live in Ghent", "Sorry, it's 70951")]
+    )
+    assert [fact["text"] for fact in api.facts()] == ["I live in Ghent"]
+
+
 def test_old_words_that_are_imported_late_become_history(api):
     api.say("I live in Bergen")
     api.settle()

@@ -1,6 +1,7 @@
 """Facts from a customer's own words. The rules are in the language files."""
 
+from inference.builtin.facts.corrections import corrected_value, put_right
 from inference.builtin.facts.derive import derive_claims
 from inference.builtin.facts.topics import classify
 
-__all__ = ["classify", "derive_claims"]
+__all__ = ["classify", "corrected_value", "derive_claims", "put_right"]

@@ -21,7 +21,9 @@ def question_in(text: str) -> str:
 def as_detail(answer: str, question: str) -> list[Statement]:
     """The answer as a sentence, where the question asks for a known kind of detail."""
     language, asked = language_of(question), plain(question)
-    value = bare_value(answer)
+    if has("person", asked):
+        return []
+    value = _bare_value(answer)
     for kind in kinds(language):
         found = "asked" in kind and rule(language, kind["asked"]).search(asked)
         if not found or not rule(language, kind.get("answer", "<phrase>")).fullmatch(value):
@@ -32,7 +34,7 @@ def as_detail(answer: str, question: str) -> list[Statement]:
     return []
 
 
-def bare_value(answer: str) -> str:
+def _bare_value(answer: str) -> str:
     return rule(language_of(answer), "^<answer_start>|<answer_end>$").sub("", plain(answer))
 
 

@@ -1,6 +1,7 @@
 """Relative dates, pinned to the day that they were said."""
 
 import re
+from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
@@ -15,31 +16,29 @@ def with_dates(text: str, said_on: date) -> str:
     """Follow each "yesterday" or "two years ago" with the date that it meant."""
     language = language_of(text)
     table = rules(language)["facts"]["dates"]
-    seen: set[str] = set()
+    notes: dict[int, str] = {}
+    dated: set[int] = set()
+    for source, unit, step in table["phrases"]:
+        for found in rule(language, f"<date_edge>(?:{source})<date_edge>").finditer(text):
+            if dated.isdisjoint(range(*found.span())):
+                dated.update(range(*found.span()))
+                # A count may lead beyond the calendar, or be spelled with odd letters.
+                with suppress(OverflowError, ValueError, KeyError):
+                    notes[found.end()] = _note(table, found, unit, step, said_on)
+    for end in sorted(notes, reverse=True):
+        if not any(at < end and note == notes[end] for at, note in notes.items()):
+            text = text[:end] + notes[end] + text[end:]
+    return text
 
-    def dated(found: re.Match[str]) -> str:
-        if found[0] in seen:
-            return found[0]
-        seen.add(found[0])
-        phrase, parts = next(
-            (phrase, parts)
-            for phrase in table["phrases"]
-            if (parts := rule(language, phrase[0]).fullmatch(found[0]))
-        )
-        _, unit, step = phrase
-        named = {name: fold(part) for name, part in parts.groupdict().items() if part}
-        unit = unit or table["units"][named["unit"]]
-        if count := named.get("count"):
-            step *= int(count) if count.isdecimal() else table["counts"][count]
-        try:
-            day = _shifted(said_on, unit, step, _weekday(table, named.get("weekday")))
-        except (OverflowError, ValueError):  # Beyond the calendar.
-            return found[0]
-        month = table["months"].split()[day.month - 1]
-        return found[0] + str(table["formats"][unit]).format(d=day.day, m=month, y=day.year)
 
-    unnamed = (re.sub(r"\?P<\w+>", "?:", phrase[0]) for phrase in table["phrases"])
-    return rule(language, f"<date_edge>(?:{'|'.join(unnamed)})<date_edge>").sub(dated, text)
+def _note(table: dict[str, Any], found: re.Match[str], unit: str, step: int, said_on: date) -> str:
+    named = {name: fold(part) for name, part in found.groupdict().items() if part}
+    unit = unit or table["units"][named["unit"]]
+    if count := named.get("count"):
+        step *= int(count) if count.isdecimal() else table["counts"][count]
+    day = _shifted(said_on, unit, step, _weekday(table, named.get("weekday")))
+    month = table["months"].split()[day.month - 1]
+    return str(table["formats"][unit]).format(d=day.day, m=month, y=day.year)
 
 
 def _weekday(table: dict[str, Any], name: str | None) -> int:

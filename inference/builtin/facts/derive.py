@@ -1,18 +1,18 @@
 """From a customer's messages to claims."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
-from inference.builtin.facts.answers import as_detail, bare_value, question_in
+from inference.builtin.facts.answers import as_detail, question_in
 from inference.builtin.facts.clauses import Clause, clauses
+from inference.builtin.facts.corrections import corrected_value
 from inference.builtin.facts.dates import with_dates
 from inference.builtin.facts.remarks import remarks
-from inference.builtin.facts.topics import Statement, given_in_passing, kinds, spelled_out
+from inference.builtin.facts.topics import Statement, given_in_passing
 from inference.conversation import Claim, Line
 from inference.embedding import Embedder
-from inference.gist import has, plain, rule
-from inference.language import language_of
+from inference.gist import has, plain
 from inference.sensitive import is_instruction, is_storable, without_secrets
 from inference.words import sentences
 
@@ -22,46 +22,28 @@ _LONGEST_SENTENCE = 500
 _MOST_CLAIMS = 16
 
 
-@dataclass(frozen=True)
-class _Context:
-    """What a message may lean on."""
-
-    question: str = ""
-    # The customer's last message, if it broke off: "my address is".
-    unfinished: str = ""
-    last_topic: str = ""
-
-
 def derive_claims(
     fresh: Sequence[Line], preceding: Line | None, embedder: Embedder | None
 ) -> tuple[Claim, ...]:
     """What the visitor said of themselves. Other lines only give the question being answered."""
     lines = [preceding, *fresh] if preceding else fresh
     claims: list[Claim] = []
-    context, answered = _Context(), False
+    # `unfinished` is the customer's last message, if it broke off: "my address is".
+    question, answered, unfinished = "", False, ""
     for at, line in enumerate(without_secrets([_bounded(line) for line in lines])):
         if line.role != "visitor":
-            question = question_in(line.text) or ("" if answered else context.question)
-            context, answered = _Context(question, last_topic=context.last_topic), False
+            question = question_in(line.text) or ("" if answered else question)
+            answered, unfinished = False, ""
             continue
-        text = f"{context.unfinished} {line.text}".strip()
+        text = f"{unfinished} {line.text}".strip()
         if has("unfinished", plain(text)):
-            context = replace(context, unfinished=line.text)
+            unfinished = line.text
             continue
-        statements = _statements(text, context, answered, embedder)
-        topics = [context.last_topic, *(each.topic for each in statements if each.topic)]
-        context, answered = _Context(context.question, last_topic=topics[-1]), True
         if at > 0 or not preceding:
-            claims += [
-                Claim(
-                    with_dates(s.text, line.said_at.date()),
-                    line.seq,
-                    line.said_at,
-                    s.topic,
-                    s.value,
-                )
-                for s in statements
-            ]
+            for each in _statements(text, question, answered, embedder):
+                dated = with_dates(each.text, line.said_at.date())
+                claims.append(Claim(dated, line.seq, line.said_at, each.topic, each.value))
+        answered, unfinished = True, ""
     return tuple(claims)
 
 
@@ -74,8 +56,12 @@ def _bounded(line: Line) -> Line:
 
 
 def _statements(
-    text: str, context: _Context, answered: bool, embedder: Embedder | None
+    text: str, question: str, answered: bool, embedder: Embedder | None
 ) -> list[Statement]:
+    if (value := corrected_value(text)) and is_storable(text):
+        # Unless it answers a question, only the known facts can tell what it corrects.
+        answer = as_detail(value, question) if question and not answered else []
+        return answer or [Statement(text)]
     parts = [
         clause
         for sentence in sentences(text)
@@ -86,7 +72,7 @@ def _statements(
     # Runs of clauses without a topic. A detail or a request ends one.
     runs: list[list[str]] = [[]]
     for before, clause in pairwise([Clause(""), *parts]):
-        found = _details(clause, context)
+        found = _details(clause, question)
         details += found
         if found or clause.is_request:
             runs.append([])
@@ -94,7 +80,7 @@ def _statements(
             runs[-1].append(_with_referent(clause, before))
     others: list[Statement] = []
     if not is_instruction(text):
-        question = "" if answered or details else context.question
+        question = "" if answered or details else question
         requests = [clause.text for clause in parts if clause.is_request]
         others = [Statement(each) for each in remarks(runs, requests, question, embedder)]
     distinct = {(s.topic, s.value) if s.topic else s.text: s for s in details + others}
@@ -116,20 +102,10 @@ def _shortened(sentence: str) -> str:
     return sentence[:_LONGEST_SENTENCE].rsplit(" ", 1)[0] + "…"
 
 
-def _details(clause: Clause, context: _Context) -> list[Statement]:
-    """What has a topic: stated in full, in passing, as a correction, or as an answer."""
+def _details(clause: Clause, question: str) -> list[Statement]:
+    """What has a topic: stated in full, in passing, or as an answer."""
     topics = {statement.topic for statement in clause.statements}
     in_passing = [each for each in given_in_passing(clause.text) if each.topic not in topics]
     if clause.statements or in_passing:
         return [*clause.statements, *in_passing]
-    language = language_of(clause.text)
-    corrected = rule(language, "<bare_correction>").match(plain(clause.text))
-    if corrected and not clause.is_request:
-        name = context.last_topic.partition(":")[0]
-        for kind in kinds(language):
-            if kind["name"] == name and "sentence" in kind:
-                return [
-                    replace(each, text=f"{corrected['marker']}{each.text}")
-                    for each in spelled_out(kind, bare_value(corrected["value"]))
-                ]
-    return as_detail(clause.text, context.question) if context.question else []
+    return as_detail(clause.text, question) if question else []

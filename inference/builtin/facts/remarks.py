@@ -6,13 +6,12 @@ from inference.builtin.facts.answers import with_question
 from inference.builtin.facts.lasting import is_lasting
 from inference.embedding import Embedder
 from inference.gist import content_words, has, plain
+from inference.language import language_of, rules
 from inference.tokens import count_tokens
 
 _MOST_VECTORS = 4
 _FACT_TOKENS = 100
 _SHORT_ANSWER_WORDS = 4
-# A remark about the listener with this many content words is an opinion, not a mere reaction.
-_OPINION_WORDS = 4
 
 
 def remarks(
@@ -27,7 +26,8 @@ def remarks(
         for text in run:
             wording = plain(text)
             words = len(content_words(wording))
-            leans = not has("first_person_word", wording) or has("refers_back", wording)
+            own = has("first_person_word", wording) and words > 1
+            leans = not own or has("refers_back", wording)
             is_answer = bool(question) and not kept and words <= _SHORT_ANSWER_WORDS
             if not _informs(wording, words, is_answer, follows):
                 continue
@@ -35,7 +35,8 @@ def remarks(
             # Once a message has proved to be about the customer's life, only a request casts doubt.
             if beside_request or not kept:
                 judged += 1
-                judge = embedder if judged <= _MOST_VECTORS else None
+                # With its question, a short answer sounds like any request for support.
+                judge = embedder if judged <= _MOST_VECTORS and fact == text else None
                 if not is_lasting(plain(fact), beside_request=beside_request, embedder=judge):
                     follows = False
                     continue
@@ -48,10 +49,11 @@ def remarks(
 
 
 def _informs(wording: str, words: int, is_answer: bool, follows: bool) -> bool:
+    """The less a remark is about its speaker, the more content words it must have."""
     if has("pleasantry", wording):
         return False
-    if any(has(name, wording) for name in ("first_person_word", "standing", "event")):
+    if has("of_oneself", wording):
         return words >= (2 if has("reaction", wording) else 1)
     if has("reaction", wording) and not (is_answer and has("soft_answer", wording)):
-        return words >= _OPINION_WORDS
-    return words >= (1 if is_answer or follows or has("bare_correction", wording) else 2)
+        return words >= int(rules(language_of(wording))["facts"]["opinion_words"])
+    return words >= (1 if is_answer or follows else 2)

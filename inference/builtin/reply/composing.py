@@ -149,7 +149,8 @@ async def _answer(part: Part, request: Request, tools: Tools, reply: Reply, *, a
     elif passage := await _best_passage(part, request, tools, reply, alone=alone):
         if passage.id not in reply.cited:
             lead = () if reply.cited else ("passage",)
-            reply.say(*lead, quoting=quoted_passage(passage, reply.phrase("source")))
+            asked = f"{part.text}\n{request.message[-_MOST_READ:]}"
+            reply.say(*lead, quoting=quoted_passage(passage, asked, reply.phrase("source")))
             reply.cited.append(passage.id)
     else:
         return False
@@ -162,23 +163,25 @@ async def _recalled(part: Part, request: Request, tools: Tools, reply: Reply) ->
         reply.say("no_secrets")
         return True
     wanted = recalling.wanted_by(part)
-    if not (wanted.patterns or part.intent == "recall" or part.has("own")):
+    if not (wanted.subjects or part.intent == "recall" or part.has("own")):
         return False
     more = (await tools.call("recall_facts", {"query": part.text})).facts
     found = await asyncio.to_thread(recalling.answers, wanted, request, (*request.facts, *more))
     if found:
         reply.say("recalled", quoting=quoted_words(found))
-    elif _is_only_for_memory(part, wanted, request):
+    elif not _is_only_for_memory(part, wanted, request):
+        return False
+    elif near := recalling.nearest(part, wanted, request):
+        reply.say("nearest", quoting=quoted_words(near))
+    else:
         reply.say("not_recalled", "offer")
         reply.answered = False
-    else:
-        return False
     return True
 
 
 def _is_only_for_memory(part: Part, wanted: recalling.Wanted, request: Request) -> bool:
     """Whether no passage could answer it, however near."""
-    personal = wanted.patterns and (not wanted.terms or part.has("myself"))
+    personal = wanted.subjects and (not wanted.terms or part.has("myself"))
     return part.intent == "recall" or (part.has("own") and bool(personal or not request.passages))
 
 

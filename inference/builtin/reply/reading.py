@@ -15,6 +15,8 @@ _WORD = re.compile(r"[^\W_]+")
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 _LONGEST_COURTESY = 80
 _LONGEST_SEARCH = 6
+# Of a long paste, a question stands within this many characters of either end.
+_EDGE = 500
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,16 @@ def read(message: str) -> list[Part]:
             elif _WORD.search(rest):
                 parts.append(Part(_intent(rest, language), rest.strip(), language))
     return parts
+
+
+def seeks_help(text: str) -> bool:
+    """Whether the message asks or requests something that the site's knowledge should answer."""
+    parts = read(text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}")
+    # A few bare words may be a search, but as likely the answer to a question.
+    return all(part.intent != "person" for part in parts) and any(
+        part.intent == "question" and (part.has("question") or part.has("trouble"))
+        for part in parts
+    )
 
 
 def _leading_courtesies(clause: str, language: str) -> tuple[list[str], str]:

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from inference import gist
+from inference.builtin.facts import classify
 from inference.builtin.reply.reading import Part, read, rule
 from inference.builtin.summary import shorten, visitor_words
-from inference.language import rules
+from inference.language import language_of, rules
 from inference.patterns import pattern
 from inference.request import RecalledFact, Request
 from inference.sensitive import is_storable, without_secrets
@@ -19,14 +21,28 @@ _STATEMENTS = ("personal", "remark", "question")
 
 
 @dataclass(frozen=True)
-class Wanted:
-    """What a statement must hold to answer a question: every pattern, and every term."""
+class _Subject:
+    tells: re.Pattern[str]
+    # The kinds of fact that tell it, whatever their wording.
+    kinds: list[str]
 
-    patterns: tuple[re.Pattern[str], ...]
+    def is_told_by(self, text: str) -> bool:
+        if self.tells.search(text):
+            return True
+        topic, value = classify(text) if self.kinds else ("", "")
+        return topic.partition(":")[0] in self.kinds and not value.startswith(gist.DENIED)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a statement must hold to answer a question: every subject, and every term."""
+
+    subjects: tuple[_Subject, ...]
     terms: frozenset[str]
     # The kind of thing asked for, which an answer needn't name.
     kind: frozenset[str]
     single: bool
+    language: str
 
     def is_met_by(self, text: str) -> bool:
         text = text.replace("’", "'")
@@ -34,13 +50,13 @@ class Wanted:
         # A lone ideograph is no term of the longer run that it stands in.
         missing = {
             term
-            for term in (self.terms if self.terms or self.patterns else self.kind)
+            for term in (self.terms if self.terms or self.subjects else self.kind)
             if term not in held and (term.isascii() or term not in folded)
         }
         return (
-            bool(self.terms or self.patterns or self.kind)
+            bool(self.terms or self.subjects or self.kind)
             and len(missing) <= len(self.terms) // 4
-            and all(each.search(text) for each in self.patterns)
+            and all(each.is_told_by(text) for each in self.subjects)
         )
 
 
@@ -54,15 +70,16 @@ class _Statement:
 def wanted_by(question: Part) -> Wanted:
     language, rest = question.language, fold(question.text)
     named = rule("answer_kind", language).search(rest)
-    patterns, single = [], False
+    subjects, single = [], False
     for subject in rules(language)["reply"]["subjects"]:
         rest, found = pattern(language, "reply", subject["asks"]).subn(" ", rest)
         if found:
-            patterns.append(pattern(language, "reply", subject["tells"]))
+            tells = pattern(language, "reply", subject["tells"])
+            subjects.append(_Subject(tells, subject.get("kinds", "").split()))
             single |= subject.get("single", False)
     asked = frozenset(terms(rule("asking", language).sub(" ", rest)))
     kind = asked.intersection(terms(named["kind"]) if named else ())
-    return Wanted(tuple(patterns), asked - kind, kind, single)
+    return Wanted(tuple(subjects), asked - kind, kind, single, language)
 
 
 def answers(wanted: Wanted, request: Request, facts: Sequence[RecalledFact]) -> list[str]:
@@ -76,10 +93,26 @@ def answers(wanted: Wanted, request: Request, facts: Sequence[RecalledFact]) -> 
     found = [*newer, *(fact.text for fact in known)] or [
         text for text in (*summarised, *request.profile.splitlines()) if wanted.is_met_by(text)
     ]
-    if not (found or wanted.terms or wanted.patterns) and wanted.kind:
+    if not (found or wanted.terms or wanted.subjects) and wanted.kind:
         # Only meaning can match "which car" to a make, and these passed the relevance floor.
         found = [fact.text for fact in request.facts[:1]]
+    found.sort(key=lambda text: language_of(text) != wanted.language)
     return _safe(found)[: 1 if wanted.single else _MOST_ANSWERS]
+
+
+def nearest(question: Part, wanted: Wanted, request: Request) -> list[str]:
+    """Failing an answer, the best fact above the floor. Never another's, or some other number."""
+    people = gist.rule(question.language, "<person>")
+    asked_about = set(people.findall(fold(question.text)))
+    return _safe(
+        [
+            fact.text
+            for fact in request.facts[:1]
+            if all(subject.is_told_by(fact.text) for subject in wanted.subjects)
+            and set(people.findall(fold(fact.text))) == asked_about
+            and not any(map(str.isdigit, classify(fact.text)[1]))
+        ]
+    )
 
 
 def everything_known(request: Request, facts: Sequence[RecalledFact]) -> list[str]:

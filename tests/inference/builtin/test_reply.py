@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 import pytest
 
 from inference.builtin.engine import BuiltinEngine
+from inference.builtin.reply import seeks_help
 from inference.conversation import Line
 from inference.engine import Finished, ToolResult
 from inference.request import Passage, RecalledFact, Request
@@ -277,3 +278,43 @@ def test_only_a_yes_to_its_offer_requests_a_person(before, message, calls):
 @pytest.mark.parametrize("message", ["", "?", "x" * 200_000, "なに " * 60_000], ids=len)
 def test_any_message_gets_a_reply(message):
     assert ask(message).text
+
+
+def test_of_a_long_passage_on_many_subjects_only_the_paragraphs_asked_about_are_quoted():
+    parking = "Parking costs 4 euros an hour."
+    others = [f"Room {number} is cleaned daily, between nine and noon." for number in range(20)]
+    passage = Passage("h", "Your stay", "", "\n\n".join([*others, parking]))
+    assert quoted(ask("Is there any parking?", passages=(passage,))) == [parking]
+    assert len(quoted(ask("What should I know about my stay here?", passages=(passage,)))) == 21
+
+
+def test_a_fact_answers_by_its_kind_whatever_its_wording():
+    assert quoted(ask("what's my job?", known=["I'm a midwife"])) == ["I'm a midwife"]
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("do you deliver on sundays", True),
+        ("Thanks. The lid arrived cracked.", True),
+        ("領収書がほしいです", True),
+        ("how are you?", False),
+        ("I live in Ghent", False),
+        ("the blue one", False),
+        ("Can I speak to a person?", False),
+        ("What's my name?", False),
+        ("私の名前を覚えていますか？", False),
+    ],
+)
+def test_only_a_question_or_request_for_the_knowledge_seeks_help(message, expected):
+    assert seeks_help(message) is expected
+
+
+def test_the_nearest_fact_is_offered_as_such_unless_it_is_about_someone_else():
+    def recalled(question, text):
+        return ask(question, facts=(RecalledFact("f", text, TODAY),))
+
+    answer = recalled("Where did I travel in May?", "I went to Malta in May")
+    assert answer.text.startswith("I'm not sure.")
+    assert quoted(answer) == ["I went to Malta in May"]
+    assert quoted(recalled("What's my dog called?", "My cat is called Pip")) == []

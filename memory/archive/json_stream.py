@@ -16,7 +16,7 @@ from memory.decoding import UnreadableFile, guess_encoding, marked_encoding
 
 MAX_RECORD_CHARACTERS = 20_000_000
 # A value takes up to a hundred bytes in memory, however short it is in the file.
-MAX_RECORD_VALUES = 2_000_000
+MAX_RECORD_VALUES = 1_000_000
 _PIECE_BYTES = 256 * 1024
 # An error this near the window's end may only be a cut through `-Infinity` or an escape.
 _LONGEST_TOKEN = 16
@@ -31,6 +31,7 @@ class Record:
     # Its number in its array, from 1; or 0 if it stands alone.
     item: int
     characters: int
+    values: int
 
     @property
     def place(self) -> str:
@@ -93,7 +94,7 @@ class _Window:
                     f"{place} is nested too deeply, or holds an endless number."
                 ) from None
             else:
-                record = Record(value, self.line, item, end - self.at)
+                record = Record(value, self.line, item, end - self.at, self._values(end))
                 self.advance(record.characters)
                 return record
             cut = cause.startswith("Unterminated") or len(self._text) - at < _LONGEST_TOKEN
@@ -102,12 +103,16 @@ class _Window:
                 raise too_large(place)
             if not (cut and self._widen(min(held, MAX_RECORD_CHARACTERS - held))):
                 raise self.not_json(place, cause, at)
-            if sum(map(self._text.count, ",[{")) > MAX_RECORD_VALUES:
+            if self._values(len(self._text)) > MAX_RECORD_VALUES:
                 raise too_large(place)
 
     def not_json(self, place: str, cause: str, at: int) -> UnreadableFile:
         line, column = self._position(at)
         return UnreadableFile(f"{place} isn't JSON ({cause}: line {line}, column {column}).")
+
+    def _values(self, end: int) -> int:
+        """An upper bound, known without parsing."""
+        return sum(self._text.count(mark, self.at, end) for mark in ",[{")
 
     def _position(self, at: int) -> tuple[int, int]:
         if breaks := self._text.count("\n", self.at, at):

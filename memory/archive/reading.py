@@ -9,13 +9,18 @@ from typing import IO
 from memory.archive.formats.message_lists import is_message
 from memory.archive.formats.parts import Conversation, LeftOut, Tally
 from memory.archive.formats.recognising import reader_of, why_unknown
-from memory.archive.json_stream import MAX_RECORD_CHARACTERS, Record, read_records, too_large
+from memory.archive.json_stream import (
+    MAX_RECORD_CHARACTERS,
+    MAX_RECORD_VALUES,
+    Record,
+    read_records,
+    too_large,
+)
 from memory.archive.zips import naming_damage, shown_name
 from memory.decoding import UnreadableFile
 from memory.errors import Problem
 
 _JSON_NAMES = (".json", ".jsonl", ".ndjson")
-_MAX_LOOSE_MESSAGES = 200_000
 
 
 class _NoConversations(UnreadableFile):
@@ -105,8 +110,9 @@ def _gathered(records: Iterable[Record]) -> Iterator[Record]:
             run = replace(record, value=[record.value])
         else:
             run.value.append(record.value)
-            run = replace(run, characters=run.characters + record.characters)
-            if run.characters > MAX_RECORD_CHARACTERS or len(run.value) > _MAX_LOOSE_MESSAGES:
+            characters, values = run.characters + record.characters, run.values + record.values
+            run = replace(run, characters=characters, values=values)
+            if characters > MAX_RECORD_CHARACTERS or values > MAX_RECORD_VALUES:
                 raise too_large(run.place)
     if run:
         yield run

@@ -45,7 +45,7 @@ def read_chatgpt(record: dict[str, Any], left_out: Tally) -> Conversation:
     left_out[LeftOut.OTHER_BRANCHES] += len(messages) - len(shown)
     for key in shown:
         message = messages[key]
-        author = get(get(message, "author", dict), "role", str)
+        author = get(get(message, "author", dict), "role", str).strip().lower()
         if kind := _why_left_out(message, author):
             left_out[kind] += 1
             continue
@@ -61,7 +61,7 @@ def read_chatgpt(record: dict[str, Any], left_out: Tally) -> Conversation:
 def _why_left_out(message: dict[str, Any], author: str) -> LeftOut | None:
     content = get(message, "content", dict)
     if author not in _ROLES:
-        return MACHINERY_ROLES.get(author, LeftOut.HIDDEN)
+        return MACHINERY_ROLES.get(author, LeftOut.OTHER_KINDS)
     if get(message, "metadata", dict).get("is_visually_hidden_from_conversation"):
         return LeftOut.HIDDEN
     if get(message, "recipient", str) not in ("", "all"):
@@ -69,9 +69,10 @@ def _why_left_out(message: dict[str, Any], author: str) -> LeftOut | None:
     if not content:
         return LeftOut.EMPTY
     if content.get("content_type") not in ("text", "multimodal_text"):
-        return machinery_in(content) or LeftOut.HIDDEN
+        return machinery_in(content) or LeftOut.OTHER_KINDS
     return None
 
 
 def _without_markers(text: str) -> str:
-    return _MARKER.sub("", _WORDS_IN_MARKER.sub(lambda found: found[1] or found[2] or "", text))
+    bare = _MARKER.sub("", _WORDS_IN_MARKER.sub(lambda found: found[1] or found[2] or "", text))
+    return text if bare == text else bare.strip()

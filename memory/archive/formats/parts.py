@@ -19,6 +19,7 @@ class LeftOut(StrEnum):
     TOOL_CALLS = "tool calls and results"
     REASONING = "pieces of reasoning"
     HIDDEN = "hidden messages"
+    OTHER_KINDS = "messages of other kinds"
     OTHER_BRANCHES = "messages on other branches"
     DELETED = "deleted messages"
     ACTIVITY = "activity messages"
@@ -43,6 +44,7 @@ WHY: dict[str, str] = {
     LeftOut.HIDDEN: _UNSEEN,
     LeftOut.OTHER_BRANCHES: _UNSEEN,
     LeftOut.DELETED: _UNSEEN,
+    LeftOut.OTHER_KINDS: "They aren't text from the user or the assistant.",
     LeftOut.ACTIVITY: "They record events, and nobody said them.",
     LeftOut.EMPTY: _WORDLESS,
     LeftOut.EMPTY_CONVERSATIONS: _WORDLESS,
@@ -110,8 +112,11 @@ def objects(record: dict[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def id_in(record: dict[str, Any], *keys: str) -> str:
-    found = (record.get(key) for key in keys)
-    return next((str(each) for each in found if type(each) in (str, int) and each != ""), "")
+    """The first that is given, as text."""
+    for value in map(record.get, keys):
+        if type(value) in (str, int, float) and value != "":
+            return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return ""
 
 
 def session_name(product: str, its_id: str) -> str:

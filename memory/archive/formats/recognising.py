@@ -12,6 +12,8 @@ from memory.archive.formats.parts import Conversation, Tally
 
 def reader_of(record: Any) -> Callable[[Any, Tally], Conversation] | None:
     if isinstance(record, dict):
+        if record.get("format") == "tsuzuki-archive":
+            return _refuse_part_of_archive
         if "mapping" in record:
             return read_chatgpt
         if "chat_messages" in record:
@@ -31,6 +33,10 @@ def why_unknown(record: Any) -> str:
         'a conversation is an object with a list of "messages", or one from an export of '
         "ChatGPT, Claude or Chatwoot."
     )
+
+
+def _refuse_part_of_archive(record: Any, left_out: Tally) -> Conversation:
+    raise ValueError("this is part of a Tsuzuki archive. Import the ZIP as it was exported.")
 
 
 def _links_to_zips(value: Any, depth: int) -> bool:

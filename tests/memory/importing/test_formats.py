@@ -42,7 +42,8 @@ def test_of_chatgpt_only_what_people_read_is_kept():
         chatgpt_message("tool", "Saved"),
         chatgpt_message("assistant", "Hm", kind="thoughts"),
         chatgpt_message("assistant", ""),
-        chatgpt_message("assistant", "Descale it", create_time=None),
+        chatgpt_message("critic", "Too long"),
+        chatgpt_message("Assistant ", "Descale it", create_time=None),
     )
     assert only(export) == (
         [("visitor", "My kettle\nIt leaks"), ("agent", "Descale it")],
@@ -52,6 +53,7 @@ def test_of_chatgpt_only_what_people_read_is_kept():
             "parts without text": 1,
             "tool calls and results": 1,
             "tool messages": 1,
+            "messages of other kinds": 1,
             "pieces of reasoning": 1,
             "empty messages": 1,
         },
@@ -132,7 +134,7 @@ def test_chatwoots_private_messages_are_notes():
             {"content": "On its way", "sender": {"type": "user", "name": "Noor"}},
             {"content": "Noor took this", "message_type": 2},
             {"content": "Check the depot", "private": True, "sender": {"name": "Noor"}},
-            {"content": "Rate us", "message_type": 3},
+            {"content": "Rate us", "message_type": 3.0},
             {"content": "Anything else?", "sender": {"type": "agent_bot"}},
             {"content": None, "attachments": [{}]},
             {"content": "Gone", "content_attributes": {"deleted": True}},

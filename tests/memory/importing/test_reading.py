@@ -80,6 +80,16 @@ def test_one_absurdly_large_record_is_refused(filler):
     assert refusal(b'{"messages": ' + filler).startswith("line 1 is too large")
 
 
+def test_bare_messages_count_together_toward_the_limit():
+    line = '{"role": "user", "content": "a", "extra": [' + "0," * 400_000 + "0]}\n"
+    assert refusal(line * 3).startswith("line 1 is too large")
+
+
+def test_an_archive_that_was_packed_again_in_a_folder_is_not_misread():
+    files = {"a/manifest.json": {"format": "tsuzuki-archive"}, "a/messages.json": plain("Hi")}
+    assert "part of a Tsuzuki archive" in refusal(zipped(files))
+
+
 def test_a_zip_is_read_in_order_and_its_other_files_are_counted():
     found, left_out = read(
         zipped(

@@ -9,6 +9,7 @@ from django.core.management import CommandError, call_command
 from memory.archive import storing
 from memory.archive.importing import import_conversations
 from memory.customers import find_customer
+from memory.deletion.parts import delete_message
 from memory.erasure import erase_customer
 from memory.errors import CustomerGone
 from memory.models import AuditEntry, Customer, Message, Note, Session
@@ -56,6 +57,13 @@ def test_conversations_that_only_begin_alike_stay_apart(api):
     assert send(api, first) == (5, 0)
     assert send(api, [plain("Hi", "Hello"), *first]) == (2, 5)
     assert transcripts(api) == [["Hi"], ["Hi", "Hello"], ["Hi", "Yes?"], ["Hi", "Yes?"]]
+
+
+def test_a_deleted_message_does_not_come_back(api):
+    send(api, chatgpt("My PIN is 4821", "Noted"))
+    delete_message(session_id=Session.objects.get().id, seq=1, by="a test")
+    assert send(api, chatgpt("My PIN is 4821", "Noted", "Bye")) == (1, 2)
+    assert "4821" not in str(transcripts(api))
 
 
 def test_other_lines_for_a_session_are_added_whole(api):

@@ -26,6 +26,7 @@ SECTIONS = [
     Section("saved_replies", _("Saved replies"), "reply"),
     Section("knowledge", _("Knowledge"), "book", admin=True),
     Section("import", _("Import"), "upload", admin=True),
+    Section("data_requests", _("Data requests"), "lock", admin=True),
     Section("site_settings", _("Settings"), "settings", admin=True),
     Section("audit", _("Audit log"), "list", admin=True),
 ]

@@ -9,4 +9,5 @@ urlpatterns = [
     path("", include("console.admin.urls")),
     path("", include("console.ownership.import_urls")),
     path("", include("console.ownership.export_urls")),
+    path("", include("console.ownership.erase_urls")),
 ]

@@ -32,6 +32,7 @@ _OTHER_ACTORS = {
     audit.API: _("The API"),
     audit.COMMAND: _("The command line"),
     audit.CUSTOMER: _("The customer"),
+    audit.RETENTION: _("The retention period"),
 }
 
 

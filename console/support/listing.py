@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from console.models import StaffMember
 from console.support.people import Person
 from console.support.queue import latest_words
+from console.support.transcript import marker_for
 from memory.models import Session
 
 _PREVIEW_CHARACTERS = 160
@@ -33,6 +34,8 @@ def session_rows(
     for session in sessions:
         person = people[session.customer_id]
         text = person.open(latest[session.id], "text") if session.id in latest else ""
+        if session.id in latest and latest[session.id].deleted:
+            text = marker_for(text)
         preview = text and text[:_PREVIEW_CHARACTERS]
         rows.append(SessionRow(session, person, preview, staff_name(staff, session.assignee_id)))
     return rows

@@ -76,7 +76,7 @@ def latest_words(sessions: list[Session]) -> dict[UUID, Message]:
     wanted = Q(pk=None)
     for session in sessions:
         wanted |= Q(session=session, seq=session.last_visitor_seq or session.last_seq)
-    found = Message.objects.filter(wanted).only("customer", "session", "text")
+    found = Message.objects.filter(wanted).only("customer", "session", "text", "deleted")
     return {message.session_id: message for message in found}
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from console.support.people import Person
 from console.support.prose import MAX_MARKDOWN_CHARACTERS, as_html
+from memory.deletion.parts import QUOTED_DELETED
 from memory.models import Message, Session
 from memory.receipts import Receipt, receipt_of
 from memory.transcripts import Details, details_of, text_of
@@ -45,6 +47,13 @@ class Stretch:
     last: int
 
 
+def marker_for(stored: str | None) -> str:
+    """What a deleted message leaves, in the reader's language."""
+    if stored == QUOTED_DELETED:
+        return _("This message was deleted, because it quoted one that was.")
+    return _("This message was deleted.")
+
+
 def window_start(session: Session) -> int:
     """The first message that the next turn gets word for word."""
     return max(1, session.last_seq - int(settings.WINDOW_MESSAGES) + 1)
@@ -60,6 +69,7 @@ def stretch_of(person: Person, session: Session, first: int, last: int, whole: i
 
     def shown(row: Message) -> ShownMessage:
         text = person.read(text_of, row)
+        text = marker_for(text) if row.deleted else text
         clipped = len(text or "") > SHOWN_CHARACTERS and row.seq != whole
         return ShownMessage(
             row=row,

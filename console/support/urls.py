@@ -27,7 +27,6 @@ _site = [
 _customer = [
     path("", customers.customer_page, name="customer"),
     path("block/", customers.block, name="block"),
-    path("erase/", customers.erase, name="erase"),
     path("profile/clear/", facts.clear_profile, name="clear_profile"),
     path("facts/", facts.add, name="add_fact"),
     path("facts/<uuid:fact_id>/correct/", facts.correct, name="correct_fact"),

@@ -16,6 +16,7 @@ _TABS = {
     "tools": _("Tools"),
     "handover": _("Hours and alerts"),
     "privacy": _("Privacy"),
+    "retention": _("Retention"),
     "limits": _("Limits"),
     "keys": _("Keys"),
     "staff": _("Staff"),

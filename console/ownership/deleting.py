@@ -1,0 +1,56 @@
+"""Deleting one message or one session, after saying what else goes and what doesn't."""
+
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_http_methods
+
+from console.access import access_session, member_of
+from console.auditing import record
+from console.support.people import person_of
+from console.support.transcript import ShownMessage, stretch_of
+from memory.deletion import parts
+from memory.models import Customer, Session
+
+
+@require_http_methods(["GET", "POST"])
+def delete_message(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
+    customer, session = access_session(request, session_id, admin=True)
+    if not 0 < seq <= session.last_seq:
+        raise Http404
+    shown = stretch_of(person_of(customer), session, seq, seq).messages
+    if not shown or shown[0].row.deleted:
+        return redirect("console:message", session.id, seq)
+    if not request.POST.get("confirmed"):
+        return _confirmation(request, customer, session, shown[0])
+    removed = parts.delete_message(session_id=session.id, seq=seq, by=member_of(request).email)
+    _report(request, _("The message was deleted."), removed)
+    return redirect("console:message", session.id, seq)
+
+
+@require_http_methods(["GET", "POST"])
+def delete_session(request: HttpRequest, session_id: UUID) -> HttpResponse:
+    customer, session = access_session(request, session_id, admin=True)
+    if not request.POST.get("confirmed"):
+        return _confirmation(request, customer, session, None)
+    removed = parts.delete_session(session_id=session.id, by=member_of(request).email)
+    _report(request, _("The session was deleted."), removed)
+    return redirect("console:customer", customer.id)
+
+
+def _confirmation(
+    request: HttpRequest, customer: Customer, session: Session, message: ShownMessage | None
+) -> HttpResponse:
+    record(request, "read", "session", session)
+    context = {"person": person_of(customer), "session": session, "message": message}
+    status = 400 if request.method == "POST" else 200
+    return render(request, "console/ownership/delete.html", context, status=status)
+
+
+def _report(request: HttpRequest, done: str, removed: dict[str, int]) -> None:
+    also = _("Gone with it: replies %(quoting_messages)s, facts %(facts)s, notes %(notes)s.")
+    more = any(removed[each] for each in ("quoting_messages", "facts", "notes"))
+    messages.success(request, f"{done} {also % removed}" if more else done)

@@ -1,0 +1,139 @@
+import json
+import re
+from datetime import UTC, datetime
+from urllib.parse import unquote
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import DatabaseError, connection
+from django.test.utils import CaptureQueriesContext
+from django.urls import reverse
+
+from chat.api.keys import create_api_key
+from console.models import Membership
+from memory import erasure
+from memory.customers import find_customer, update_identity, writing
+from memory.keys.models import KeyDatabase
+from memory.models import AuditEntry, Customer
+from tests.console.ownership.test_exports import downloaded
+from tests.support.api import InProcessApi
+from tests.support.console import words
+
+ADDRESS = "ines@example.org"
+
+
+@pytest.fixture
+def people(api, other_site):
+    """The ids of one person on two sites, of whoever typed her address, and of a bystander."""
+    there = InProcessApi(other_site, create_api_key(other_site)[1])
+    said = {
+        "here": (api, "7", "I collect barometers"),
+        "there": (there, "7", "I collect sextants"),
+        "typist": (api, "8", f"Write to {ADDRESS}"),
+        "bystander": (api, "9", "I collect thimbles"),
+    }
+    ids = {}
+    for name, (client, external_id, text) in said.items():
+        client.import_messages([("user", text)], external_id)
+        ids[name] = str(find_customer(client.site.id, external_id).id)
+    for name in ("here", "there"):
+        with writing(ids[name]) as customer:
+            update_identity(customer, email=ADDRESS)
+    return ids
+
+
+@pytest.fixture
+def post(site):
+    return lambda client, name, **form: client.post(
+        reverse(f"console:{name}", args=[site.id]), form
+    )
+
+
+def ticks(page):
+    boxes = re.findall(r'name="customer" value="([^"]+)"( checked)?', page.text)
+    return {customer_id: bool(checked) for customer_id, checked in boxes}
+
+
+def receipts_in(page):
+    return json.loads(unquote(re.search(r'"data:application/json,([^"]+)"', page.text)[1]))
+
+
+def test_an_email_finds_everyone_on_the_admins_sites_and_ticks_the_verified(
+    people, post, owner, admin, other_site
+):
+    page = post(owner, "data_requests", pasted=ADDRESS.upper())
+    assert ticks(page) == {people["here"]: True, people["there"]: True, people["typist"]: False}
+    assert "Typed in a chat Unverified" in words(page)
+    assert "Sessions 1 · Messages 1" in words(page)
+    assert AuditEntry.objects.filter(action="searched").count() == 2
+    assert ADDRESS not in str(AuditEntry.objects.values()).lower()
+
+    Membership.objects.create(member=admin.member, site=other_site, role="support")
+    found = ticks(post(admin, "data_requests", pasted=ADDRESS))
+    assert found.keys() == {people["here"], people["typist"]}
+
+
+def test_a_list_is_read_and_another_sites_same_id_is_not_ticked(people, post, owner):
+    file = SimpleUploadedFile("list.csv", "name;id\r\nInes;7\r\nNobody;70\r\n".encode("utf-16"))
+    page = post(owner, "data_requests", file=file)
+    assert ticks(page) == {people["here"]: True, people["there"]: False}
+    assert "matched nobody: 1 70" in words(page)
+
+    for pasted, cause in [("", "Enter an email"), ("Ines,7", "several columns")]:
+        refused = post(owner, "data_requests", pasted=pasted)
+        assert (refused.status_code, cause in refused.text) == (400, True)
+
+
+def test_more_customers_found_take_no_more_queries(people, post, admin):
+    def queries(pasted):
+        with CaptureQueriesContext(connection) as made:
+            post(admin, "data_requests", pasted=pasted)
+        return len(made)
+
+    assert queries("7\n8\n9") == queries("7")
+
+
+def test_the_ticked_are_exported_as_one_download(people, post, owner):
+    ticked = [people["here"], people["there"]]
+    files = str(downloaded(post(owner, "export_ticked", customer=ticked)))
+    assert [word in files for word in ("barometers", "sextants", "thimbles")] == [True, True, False]
+    exported = AuditEntry.objects.filter(action="exported")
+    assert {str(entry.customer_id) for entry in exported} == set(ticked)
+
+
+def test_the_ticked_are_erased_once_confirmed_with_a_receipt_each(people, post, owner):
+    KeyDatabase.objects.update(backups_expire_at=datetime(2031, 5, 6, tzinfo=UTC))
+    ticked = [people["here"], people["there"]]
+    assert "Erase 2 customers?" in words(post(owner, "erase_ticked", customer=ticked))
+    assert post(owner, "erase_ticked", customer=ticked, asked="1").status_code == 400
+    assert Customer.objects.count() == 4
+
+    page = post(owner, "erase_ticked", customer=ticked, confirmed="on")
+    assert {receipt["customer"] for receipt in receipts_in(page)} == set(ticked)
+    assert "Keys destroyed 2" in words(page)
+    assert "the first backup after 2031-05-06" in words(page)
+    assert ADDRESS not in unquote(page.text)
+    assert {str(each.id) for each in Customer.objects.all()} == set(people.values()) - set(ticked)
+
+
+def test_a_failure_on_the_way_keeps_the_receipts_so_far(people, post, admin, monkeypatch):
+    destroy_keys = erasure.destroy_keys
+
+    def fail_for_one(customer_id, at):
+        if str(customer_id) == people["bystander"]:
+            raise DatabaseError
+        return destroy_keys(customer_id, at)
+
+    monkeypatch.setattr(erasure, "destroy_keys", fail_for_one)
+    ticked = [people["here"], people["bystander"]]
+    page = post(admin, "erase_ticked", customer=ticked, confirmed="on")
+    assert receipts_in(page)["customer"] == people["here"]
+    assert "unerased: 1" in words(page)
+
+
+def test_another_admins_customer_cannot_be_slipped_in(people, post, admin):
+    ticked = [people["here"], people["there"]]
+    for name in ("export_ticked", "erase_ticked"):
+        assert post(admin, name, customer=ticked, confirmed="on").status_code == 409
+        assert post(admin, name, customer="7", confirmed="on").status_code == 400
+    assert Customer.objects.count() == 4

@@ -39,7 +39,7 @@ def export_customer(request: ApiRequest, customer: Id, options: Query[Options]) 
 @router.get("/customers/{customer}/sessions/{session}/export", summary="Export a session", **_ZIP)
 def export_session(request: ApiRequest, customer: Id, session: Id, options: Query[Options]) -> Any:
     found = find_customer(request.auth.id, customer)
-    ids = {"customer_id": found.id, "session_id": find_session(found, session).id}
+    ids: dict[str, Any] = {"customer_id": found.id, "session_id": find_session(found, session).id}
     subject = export.audit_subject("session", options.notes)
     audit.record(found.site_id, audit.API, "exported", subject, **ids)
     return archive_response(export.export_customer(**ids, **options.model_dump()))

@@ -51,6 +51,22 @@ REPORTED = [
     gettext_noop("A message may have 200,000 characters."),
     gettext_noop("Their earlier messages are held by the provider, and aren't in the file."),
     gettext_noop("They hold no conversations. A ZIP inside a ZIP isn't opened."),
+    gettext_noop("unreadable customers"),
+    gettext_noop("outdated customers"),
+    gettext_noop("conflicting messages"),
+    gettext_noop("records of facts and profiles"),
+    gettext_noop("records of evidence"),
+    gettext_noop("instructions"),
+    gettext_noop("knowledge sources"),
+    gettext_noop("tools"),
+    gettext_noop("The export couldn't read them."),
+    gettext_noop("The archive holds what was since deleted or forgotten here."),
+    gettext_noop("Their session went another way here."),
+    gettext_noop("The customer has turned memory off."),
+    gettext_noop("This site keeps no evidence."),
+    gettext_noop("This site has its own."),
+    gettext_noop("This site has one of the same name."),
+    gettext_noop("An admin must add them, with their addresses."),
 ]
 
 

@@ -24,7 +24,7 @@ _MANIFEST_BYTES_A_FILE = 500
 # The section that each of these keys refers to.
 _LINKS = {"session": "sessions", "message": "messages", "fact": "facts"}
 # Besides the id, what no two records of a section may share.
-_UNIQUE = {
+_UNIQUE: dict[str, list[tuple[str, ...]]] = {
     "sessions": [("name",)],
     "messages": [("session", "seq"), ("session", "reply_to")],
     "fact_sources": [("fact", "message")],

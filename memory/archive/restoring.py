@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from memory.archive import records
 from memory.archive.checking import checked_file, checked_manifest
-from memory.archive.counts import ImportCounts
+from memory.archive.counts import ImportCounts, NotRestored
 from memory.archive.restoring_customer import restore_customer
 from memory.archive.restoring_site import restore_site
 from memory.decoding import UnreadableFile
@@ -42,7 +42,7 @@ def restore_archive(
     if "site.json" in manifest.sha256:
         restore_site(site, checked_file(archive, "site.json", records.SiteFile), counts, dry_run)
     if manifest.left_out:
-        counts.leave_out("customers whom the export couldn't read", len(manifest.left_out))
+        counts.leave_out(NotRestored.UNREAD, len(manifest.left_out))
 
     def advance(messages: int) -> None:
         nonlocal done

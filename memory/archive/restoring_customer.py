@@ -10,7 +10,7 @@ from django.db.models import F, Q
 
 from memory.archive import records
 from memory.archive.checking import CheckedFile
-from memory.archive.counts import ImportCounts
+from memory.archive.counts import ImportCounts, NotRestored
 from memory.archive.restoring_facts import settle_facts
 from memory.archive.restoring_rows import SECTIONS, Rows
 from memory.archive.restoring_site import batches, restore_cited
@@ -35,8 +35,6 @@ from memory.transcripts import find_session, save_session
 from memory.upkeep import schedule_upkeep
 
 _MEMORY = ("profiles", "facts", "fact_sources")
-_DIVERGED = "messages of sessions that went another way here"
-_NO_EVIDENCE = "records of evidence, since this site keeps none"
 
 
 def restore_customer(
@@ -58,7 +56,7 @@ def restore_customer(
             counts.messages += messages
             counts.notes += len(file.ids.get("notes", ()))
             if not site.keep_evidence and (evidence := file.ids.get("evidence")):
-                counts.leave_out(_NO_EVIDENCE, len(evidence))
+                counts.leave_out(NotRestored.EVIDENCE, len(evidence))
             advance(messages)
             return
         customer = find_or_create_customer(site.id, name) if name else _new_anonymous(site, file)
@@ -88,7 +86,7 @@ class _Restoration:
 
     def run(self, advance: Callable[[int], None]) -> None:
         if self._would_bring_back():
-            self._counts.leave_out("customers, since it holds what was deleted or forgotten here")
+            self._counts.leave_out(NotRestored.OUTDATED)
             advance(len(self._file.ids.get("messages", ())))
             return
         if not self._dry_run:
@@ -134,20 +132,21 @@ class _Restoration:
             and message_id not in archived
         }
 
-    def _refusal(self, section: str) -> str | None:
+    def _refusal(self, section: str) -> NotRestored | None:
         if not self._file.ids.get(section):
             return None
         if section in _MEMORY and not self._customer.memory_on:
-            return "records of facts and profiles, since the customer has turned memory off"
+            return NotRestored.MEMORY
         if section == "evidence" and not self._customer.site.keep_evidence:
-            return _NO_EVIDENCE
+            return NotRestored.EVIDENCE
         return None
 
     def _store_customer(self) -> None:
         about = self._about
         with writing(self._customer.id) as customer:
             told = about.model_dump(include={"name", "email", "contact_email"}, exclude_none=True)
-            update_identity(customer, **told | dict(identity_of(customer)))
+            told.update(identity_of(customer))
+            update_identity(customer, **told)
             note_recipients(customer, *about.recipients)
             if self._is_new:
                 customer.memory_on &= self._customer.memory_on
@@ -203,7 +202,7 @@ class _Restoration:
             self._gained.update(row.session_id for row in new)
             if skipped := {row.id for row in absent} - {row.id for row in new}:
                 self._skipped_messages |= skipped
-                self._counts.leave_out(_DIVERGED, len(skipped))
+                self._counts.leave_out(NotRestored.DIVERGED, len(skipped))
         elif section == "notes":
             self._counts.notes += len(new)
         return new

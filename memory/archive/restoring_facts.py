@@ -33,10 +33,10 @@ def settle_facts(customer_id: UUID, file: CheckedFile, rows: Rows, *, weigh: boo
     for batch in batches(archived):
         with writing(customer_id) as customer:
             current = current_facts(customer).in_bulk([each[1] for each in batch])
-            ledger, new, changed = Ledger(customer), [], False
+            ledger, new, changed = Ledger(customer), list[Fact](), False
             for _, fact_id, state, replaced_by in batch:
                 fact = current.get(fact_id)
-                if fact and state == Fact.State.SUPERSEDED:
+                if fact and state == "superseded":
                     ledger.withdraw(fact, Fact.State.SUPERSEDED).replaced_by = replaced_by
                 elif fact and fact.block_id is None:
                     (ledger.take_over if weigh else new.append)(fact)
@@ -49,7 +49,7 @@ def settle_facts(customer_id: UUID, file: CheckedFile, rows: Rows, *, weigh: boo
                 if weigh:
                     rebuild_profile(customer)
     for _, fact_id, state, _ in archived:
-        if state == Fact.State.FORGOTTEN:
+        if state == "forgotten":
             with suppress(NotFound):
                 forget_fact(customer_id=customer_id, fact_id=str(fact_id))
 

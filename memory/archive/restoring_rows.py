@@ -136,7 +136,7 @@ SECTIONS: dict[str, tuple[type[records.Record], Callable[[Rows, Any], Any]]] = {
 
 def _already_theirs(customer: Customer, file: CheckedFile) -> dict[UUID, UUID]:
     """Rows keep their ids where an archive is imported into the customer that it came from."""
-    known = {}
+    known: dict[UUID, UUID] = {}
     for table in customer_tables():
         if archived := file.ids.get(table.archive_section or ""):
             ids = table._default_manager.filter(customer=customer).values_list("id", flat=True)

@@ -14,7 +14,7 @@ from inference.engines import default_instructions
 from inference.ranking.passages import passage_vectors
 from memory.archive import records
 from memory.archive.checking import CheckedFile
-from memory.archive.counts import ImportCounts
+from memory.archive.counts import ImportCounts, NotRestored
 from memory.engines import embedder
 from memory.models import Instructions, KnowledgeSource, Passage, Site, ToolDefinitions
 from memory.sites import find_site, instructions_of, update_site
@@ -65,18 +65,18 @@ def restore_site(site: Site, file: CheckedFile, counts: ImportCounts, dry_run: b
     about: records.Site = file.about
     if (own := instructions_of(site).text) != about.instructions:
         if own != default_instructions() or site.instructions_version > 1:
-            counts.leave_out("instructions, since this site has its own")
+            counts.leave_out(NotRestored.INSTRUCTIONS)
         elif not dry_run:
             update_site(site.id, {"instructions": about.instructions})
     if lacking := {tool.name for tool in about.tools} - {tool["name"] for tool in site.tools}:
-        counts.leave_out("tools, which an admin must add with their addresses", len(lacking))
+        counts.leave_out(NotRestored.TOOLS, len(lacking))
 
     sources = {}
     for record in file.read("knowledge_sources", records.KnowledgeSource):
         source = KnowledgeSource.objects.filter(site=site, name=record.name).first()
         if source and source.problem != _UNFINISHED:
             if source.created_at != record.created_at:
-                counts.leave_out("knowledge sources whose name this site already has")
+                counts.leave_out(NotRestored.KNOWLEDGE)
         elif not dry_run:
             sources[record.id] = source or KnowledgeSource.objects.create(
                 site=site, problem=_UNFINISHED, **record.model_dump(exclude={"id"})

@@ -5,6 +5,7 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from django.urls import reverse
 
 from console.ownership.imports import REPORTED
+from memory.archive.counts import NotRestored
 from memory.archive.formats.parts import WHY
 from memory.models import AuditEntry, Customer, Session
 from tests.support.console import violations, words
@@ -26,7 +27,8 @@ def upload(admin, site, data, **fields):
 
 
 def test_all_that_an_import_reports_can_be_translated():
-    assert set(REPORTED) == {*WHY, *WHY.values()}
+    of_archives = (text for each in NotRestored for text in each.value)
+    assert set(REPORTED) == {*WHY, *WHY.values(), *of_archives}
 
 
 def test_the_model_is_offered_only_where_there_is_one(admin, api, model_server, settings):

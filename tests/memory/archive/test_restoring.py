@@ -17,7 +17,7 @@ from memory.decoding import UnreadableFile
 from memory.deletion.parts import delete_message
 from memory.installation import open_installation
 from memory.inventory import customer_tables, rows_of
-from memory.models import Customer, Message
+from memory.models import Customer, Message, Session
 from memory.recall import FactIndex, facts_by_id
 from memory.sites import find_site, instructions_of
 from memory.transcripts import find_session
@@ -81,7 +81,7 @@ def test_in_another_installation_the_next_request_is_the_same_and_receipts_verif
     counts = restore(find_site(away.site.id), files)
 
     assert (counts.customers, counts.sessions, counts.messages, counts.notes) == (1, 2, 22, 1)
-    assert list(counts.left_out) == ["tools, which an admin must add with their addresses"]
+    assert list(counts.left_out) == ["tools"]
     assert (away.customer()["pending"], indexed(away)) == (0, order)
     assert away.receipt(20)["verified"] and away.receipt(2, session="s2")["verified"]
     assert away.receipt(20)["request"] == receipt["request"]
@@ -116,6 +116,15 @@ def test_a_customers_archive_changes_neither_instructions_nor_knowledge(api, ada
     assert instructions_of(find_site(away.site.id)).text != INSTRUCTIONS
     assert ok(away.post("/knowledge/search", json={"query": "returned"}))["passages"] == []
     assert away.configure(instructions="Be brief.")["instructions"] == "Be brief."
+
+
+def test_the_apis_download_imports_by_the_api_and_a_wish_not_to_be_remembered_holds(api):
+    api.say("I live in Tromsø")
+    Session.objects.update(do_not_remember=True)
+    data = api.get("/customers/ada/export").content
+    assert ok(api.post("/customers/ben/imports?filename=a.zip", content=data))["messages"] == 2
+    assert api.receipt(2, customer="ben")["verified"]
+    assert api.facts("ben") == []
 
 
 def test_a_sites_archive_overwrites_nothing_and_brings_anonymous_customers_once(api):
@@ -203,7 +212,7 @@ def test_a_session_that_went_on_in_both_places_is_left_as_it_is_here(api):
     api.settle()
     before = texts(away)
     counts = restore(away.site, archive_of(api))
-    assert counts.left_out == {"messages of sessions that went another way here": 4}
+    assert counts.left_out == {"conflicting messages": 4}
     assert texts(away) == before
 
 
@@ -226,7 +235,7 @@ def test_an_older_archive_does_not_bring_back_a_deleted_message(api):
     files = archive_of(api)
     session = find_session(find_customer(api.site.id, "ada"), "s1")
     delete_message(session_id=session.id, seq=1, by="a test")
-    assert "deleted or forgotten" in str(restore(api.site, files).left_out)
+    assert "deleted or forgotten" in restore(api.site, files).why["outdated customers"]
     assert "Tromsø" not in str(archive_of(api))
 
 

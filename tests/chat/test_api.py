@@ -14,6 +14,7 @@ def test_every_route_needs_a_live_key(api):
     assert "/api/v1/customers/{customer}/sessions/{session}/turns" in described
     assert set(described["/api/v1/customers/{customer}/export"]["get"]["responses"]) == {
         "200",
+        "400",
         "401",
         "404",
     }

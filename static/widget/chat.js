@@ -146,7 +146,7 @@ export function createChat(widget, view) {
       merge(state.messages);
       for (const message of state.messages) {
         if (message.id && message.id === chat.turn?.id) chat.turn.seq = message.seq;
-        if (message.role !== "visitor" && message.seq > known) {
+        if (message.role !== "visitor" && message.seq > known && !message.deleted) {
           view.announce(`${message.author || widget.t(message.role)}: ${message.text}`);
           emit("message", { role: message.role, text: message.text });
         }

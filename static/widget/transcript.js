@@ -119,6 +119,10 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     );
   }
 
+  function marker({ seq, role }) {
+    return h(`div.message.${role}`, { "data-seq": seq }, h("p.note.deleted", null, t("deleted")));
+  }
+
   function render() {
     const { messages, turn, waiting, state } = chat;
     const last = messages.at(-1);
@@ -131,7 +135,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     // A row is kept while its message is unchanged, and a rating only marks it.
     const place = (message) => {
       const key = JSON.stringify({ ...message, rating: null });
-      const row = before.get(key) ?? build(message);
+      const row = before.get(key) ?? (message.deleted ? marker : build)(message);
       for (const name of ["up", "down"])
         row.querySelector(`.${name}`)?.setAttribute("aria-pressed", message.rating === name);
       rows.set(key, row);
@@ -141,6 +145,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     const top = anchor?.offsetTop;
     const automated = !state.with_person;
     const busy = turn || state.replying;
+    const retriable = last?.role === "visitor" && last.id && !last.deleted;
     const empty = !shown.length && !waiting.length;
     rows = new Map();
     if (state.needs_person) write(handedOver, t(`person.${state.staff}`));
@@ -151,7 +156,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
       empty && suggestions,
       shown.map(place),
       automated && busy && !(turn?.deltas && turn.reply) && typing,
-      automated && !busy && !waiting.length && last?.role === "visitor" && last.id && failed,
+      automated && !busy && !waiting.length && retriable && failed,
       waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
       automated && state.needs_person && handedOver,
     );

@@ -86,6 +86,18 @@ def test_a_failed_turn_can_be_retried_even_after_a_reload(chat, model_server):
     assert chat.messages() == [("visitor", "Do you gift-wrap?"), ("agent", "We do.")]
 
 
+def test_a_deleted_message_is_a_marker_with_nothing_to_press(signed_in, shop, customer):
+    signed_in.say("Thanks")
+    expect(signed_in.button("Not helpful")).to_be_visible()
+    session = shop.api.customer(customer)["sessions"][0]["id"]
+    for seq in (2, 1):
+        assert shop.api.delete(
+            f"/customers/{customer}/sessions/{session}/messages/{seq}"
+        ).is_success
+    expect(signed_in.stored).to_have_text(["This message was deleted."] * 2)
+    expect(signed_in.root.locator(".list button")).to_have_count(0)
+
+
 @pytest.mark.parametrize(
     "key", [{"isComposing": True, "keyCode": 13}, {"isComposing": False, "keyCode": 229}]
 )

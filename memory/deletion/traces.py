@@ -25,9 +25,9 @@ class Traces:
         self.gone: dict[UUID, set[int]] = defaultdict(set)
         self.gone_ids: set[UUID] = set()
         self.add_gone(messages.only("id", "session", "seq"))
-        # What the agent said came from knowledge or from people, unless it is all that goes.
-        peoples = [message for message in self.messages if message.role != Message.Role.AGENT]
-        self._words = Quotable(text_of(customer, each) for each in peoples or self.messages)
+        # Replies share greetings and knowledge, so their words count only if nothing else goes.
+        visitors = [message for message in self.messages if message.role == Message.Role.VISITOR]
+        self._words = Quotable(text_of(customer, each) for each in visitors or self.messages)
         self._facts: dict[str, KnownFact] = {}
         self._leading: list[KnownFact] = []
 
@@ -44,12 +44,9 @@ class Traces:
     def quoted_in(self, text: str, *, apart_from: str = "") -> bool:
         return self._words.quoted_in(text, apart_from=apart_from)
 
-    def shown_in(self, text: str, *, apart_from: str = "", fact_ids: Iterable[str] = ()) -> bool:
+    def shown_in(self, text: str) -> bool:
         """The text quotes the messages, or gives away one of their facts."""
-        facts = [*self._leading, *(self._facts[key] for key in fact_ids if key in self._facts)]
-        return self.quoted_in(text, apart_from=apart_from) or any(
-            mentions(fact, text) and not mentions(fact, apart_from) for fact in facts
-        )
+        return self.quoted_in(text) or any(mentions(fact, text) for fact in self._leading)
 
     def find_quoting(self, sessions: QuerySet[Session]) -> list[Message]:
         """Later replies, the agent's and staff's. What the visitor repeated is their own."""
@@ -62,17 +59,25 @@ class Traces:
 
     def _quotes(self, reply: Message) -> bool:
         text, receipt = text_of(self._customer, reply), receipt_of(self._customer, reply)
-        answers_it = (reply.reply_to or reply.seq - 1) in self.gone[reply.session_id]
-        fact_ids = (
-            [each["id"] for each in receipt["facts"] + receipt["found_facts"]] if receipt else []
+        answered = reply.reply_to or reply.seq - 1
+        answers_it = answered in self.gone[reply.session_id]
+        given = receipt["facts"] + receipt["found_facts"] if receipt else []
+        facts = self._leading + [self._facts[f["id"]] for f in given if f["id"] in self._facts]
+
+        def gives_away(known: str = "", asked: str = "") -> bool:
+            return (
+                (answers_it and self._words.echoed_in(text, apart_from=known))
+                or self.quoted_in(text, apart_from=f"{known}\n{asked}")
+                or any(mentions(fact, text) and not mentions(fact, known) for fact in facts)
+            )
+
+        if not gives_away():
+            return False
+        # It may have its words from the site's knowledge, or from a question that stays.
+        cited = receipt["passages"] + receipt["found_passages"] if receipt else []
+        known = "\n".join(f"{each.title}\n{each.text}" for each in passages_by_id(cited).values())
+        questions = Message.objects.filter(
+            session=reply.session_id, seq=answered, role=Message.Role.VISITOR
         )
-
-        def gives_away(apart_from: str) -> bool:
-            echoes = answers_it and self._words.echoed_in(text, apart_from=apart_from)
-            return echoes or self.shown_in(text, apart_from=apart_from, fact_ids=fact_ids)
-
-        if receipt is None or not gives_away(""):
-            return gives_away("")
-        # Words that the reply took from the site's knowledge aren't the customer's.
-        passages = passages_by_id(receipt["passages"] + receipt["found_passages"]).values()
-        return gives_away("\n".join(f"{each.title}\n{each.text}" for each in passages))
+        question = None if answers_it else questions.first()
+        return gives_away(known, text_of(self._customer, question) if question else "")

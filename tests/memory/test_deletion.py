@@ -110,6 +110,17 @@ def test_replies_that_only_share_its_subject_stay(api):
     assert error_code(api.delete("/customers/ada/sessions/s1/messages/1")) == (404, "not_found")
 
 
+def test_deleting_a_session_spares_what_another_has_from_its_own_messages(api):
+    welcome = {"role": "staff", "content": "Welcome to Fjordline Outfitters, Mio speaking."}
+    for name in ("s1", "s2"):
+        said = [welcome, ("user", "Has 60417 shipped?"), ("assistant", "60417 left on Monday.")]
+        api.import_messages(said, session=name)
+    api.import_messages([("user", "And the other?"), ("assistant", "Only 60417.")], session="s3")
+    ok(api.delete("/customers/ada/sessions/s1"))
+    deleted = [[m["deleted"] for m in api.session(session=s)["messages"]] for s in ("s2", "s3")]
+    assert deleted == [[False, False, False], [False, True]]
+
+
 def test_a_fact_that_was_also_said_elsewhere_stays_and_what_one_replaced_returns(api):
     for text in ("I live in Bergen", "I live in Bergen", "I moved to Tromsø"):
         api.say(text)

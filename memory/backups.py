@@ -33,6 +33,12 @@ _CARRY_OVER = """
         SELECT digest, customer_id FROM live.keys_lookup;
     INSERT OR REPLACE INTO keys_tombstone (customer_id, erased_at, completed)
         SELECT customer_id, erased_at, completed FROM live.keys_tombstone;
+    UPDATE keys_keydatabase SET backups_expire_at = (
+        SELECT max(backups_expire_at) FROM (
+            SELECT backups_expire_at FROM main.keys_keydatabase
+            UNION SELECT backups_expire_at FROM live.keys_keydatabase
+        )
+    );
     DELETE FROM keys_key WHERE made_for IN (SELECT customer_id FROM keys_tombstone);
     DELETE FROM keys_lookup WHERE customer_id IN (SELECT customer_id FROM keys_tombstone);
 """
@@ -49,7 +55,9 @@ def back_up(content_folder: Path, keys_folder: Path, *, key_days: int) -> dict[s
 def back_up_keys(folder: Path, *, key_days: int) -> dict[str, object]:
     """An erased key lingers in these backups, so old ones are deleted once the new one is sound."""
     # Noted first, so that an erasure's receipt never promises less than is true.
-    KeyDatabase.objects.update(backups_expire_at=timezone.now() + timedelta(days=key_days))
+    # It names a whole minute, and an earlier backup may be kept for longer than this one.
+    expiry = timezone.now() + timedelta(days=key_days, minutes=2)
+    KeyDatabase.objects.exclude(backups_expire_at__gt=expiry).update(backups_expire_at=expiry)
     made = _copy(KEYS, folder)
     oldest_kept = timezone.now() - timedelta(days=key_days)
     expired = [path for path, at in _key_backups(folder) if at < oldest_kept and path != made]

@@ -1,26 +1,20 @@
 """Master keys, and the wrapping of every other key with them."""
 
 import hashlib
-import hmac
 import os
 import secrets
 from collections.abc import Sequence
 from functools import cache
 from uuid import UUID
 
-from cryptography.hazmat.primitives.ciphers import Cipher
-from cryptography.hazmat.primitives.ciphers.algorithms import AES
-from cryptography.hazmat.primitives.ciphers.modes import CBC
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from django.conf import settings
+from django.core.signing import BadSignature
 from django_cryptography.core.signing import FernetSigner
-from django_cryptography.utils.crypto import FernetBytes
+from django_cryptography.utils.crypto import FernetBytes, InvalidToken
 
 from memory.errors import Unreadable
-
-# A Fernet token: version (1 byte), time (8), IV (16), padded AES-CBC ciphertext, HMAC-SHA256 (32).
-_IV, _SIGNATURE_BYTES = slice(9, 25), 32
 
 
 @cache
@@ -67,23 +61,17 @@ def store(keys: Sequence[bytes]) -> None:
 def wrap(key: bytes, made_for: UUID) -> tuple[str, bytes]:
     """The newest master key's id, and `key` wrapped by it."""
     master_key_id, master_key = next(iter(master_keys().items()))
-    cipher_key, signing_key = _halves(master_key, made_for)
-    # Without an explicit signer, the library signs with SECRET_KEY whatever key it is given.
-    return master_key_id, FernetBytes(cipher_key, FernetSigner(signing_key)).encrypt(key)
+    return master_key_id, _fernet(master_key, made_for).encrypt(key)
 
 
 def unwrap(wrapped: bytes, master_key_id: str, made_for: UUID) -> bytes:
-    """Reads the token itself, in half the library's time: a search unwraps a whole site's keys."""
     master_key = master_keys().get(master_key_id) or reload().get(master_key_id)
     if master_key is None:
         raise Unreadable(f"A key is wrapped by master key {master_key_id}, which isn't set.")
-    cipher_key, signing_key = _halves(master_key, made_for)
-    signed, signature = wrapped[:-_SIGNATURE_BYTES], wrapped[-_SIGNATURE_BYTES:]
-    if not hmac.compare_digest(signature, hmac.digest(signing_key, signed, "sha256")):
-        raise Unreadable(f"The wrapped key of {made_for} is damaged.")
-    decryptor = Cipher(AES(cipher_key), CBC(signed[_IV])).decryptor()
-    padded = decryptor.update(signed[_IV.stop :]) + decryptor.finalize()
-    return padded[: -padded[-1]]
+    try:
+        return bytes(_fernet(master_key, made_for).decrypt(wrapped))
+    except (BadSignature, InvalidToken):
+        raise Unreadable(f"The wrapped key of {made_for} is damaged.") from None
 
 
 def _by_id(texts: Sequence[str]) -> dict[str, bytes]:
@@ -94,6 +82,7 @@ def _id_of(master_key: bytes) -> str:
     return hashlib.sha256(b"tsuzuki master key id" + master_key).hexdigest()[:16]
 
 
-def _halves(master_key: bytes, made_for: UUID) -> tuple[bytes, bytes]:
+def _fernet(master_key: bytes, made_for: UUID) -> FernetBytes:
     halves = HKDF(SHA256(), 64, salt=made_for.bytes, info=b"tsuzuki wrap 1").derive(master_key)
-    return halves[:32], halves[32:]
+    # Without an explicit signer, the library signs with SECRET_KEY whatever key it is given.
+    return FernetBytes(key=halves[:32], signer=FernetSigner(halves[32:]))

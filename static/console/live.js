@@ -69,7 +69,8 @@ if (poller) {
     const { status, responseText } = event.detail.xhr;
     // Erased, or no longer ours to see: it mustn't stay on the screen.
     if (status === 404) location.reload();
-    if (status !== 200) return;
+    // Once the login has ended, htmx reloads the page.
+    if (status !== 200 || event.detail.xhr.getResponseHeader("HX-Refresh")) return;
     event.preventDefault();
     const page = new DOMParser().parseFromString(responseText, "text/html");
     poller.dataset.stamp = page.getElementById("live").dataset.stamp ?? "";

@@ -222,3 +222,14 @@ def test_axe_finds_nothing_on_any_page(shop, name, open_console, server, reader)
     staff.locator(".primary.danger").click()
     expect(staff.locator("a[download]")).to_be_visible()
     assert violations(staff) == []
+
+
+def test_a_session_leaves_the_screen_when_the_login_ends(open_console, shop, widget, name):
+    widget.say("My lamp flickers")
+    staff = open_session(open_console(shop.id), name)
+    expect(staff.locator("#messages")).to_contain_text("flickers")
+    # The pulse would notice too, seconds later.
+    staff.route("**/pulse/", lambda route: route.fulfill(status=204))
+    (login,) = (each for each in staff.context.cookies() if "session" in each["name"])
+    staff.context.clear_cookies(name=login["name"])
+    expect(staff.get_by_role("button", name="Log in")).to_be_visible()

@@ -13,14 +13,14 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_POST, require_safe
 
 from chat.replay import configured_models, replay
-from console.access import access_session
+from console.access import access_session, member_of
 from console.auditing import record
 from console.support.people import Person, person_of
 from console.support.prose import as_html
 from console.support.transcript import stretch_of
 from inference import request as requests
 from inference.tokens import count_tokens
-from memory import receipts
+from memory import audit, receipts
 from memory.errors import Problem
 from memory.models import Instructions
 from memory.transcripts import find_message
@@ -89,9 +89,11 @@ def why(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
 
 @require_POST
 def try_again(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
-    _customer, session = access_session(request, session_id)
+    customer, session = access_session(request, session_id)
     model, todays = request.POST.get("model", ""), bool(request.POST.get("todays_instructions"))
-    record(request, "read", "replay", session)
+    # Unlike a page that is read again, each try can send the customer's words to a provider.
+    ids = {"customer_id": customer.id, "session_id": session.id}
+    audit.record(customer.site_id, member_of(request).email, "read", "replay", **ids)
     context: dict[str, Any] = {"model": model, "todays": todays}
     try:
         replayed = async_to_sync(replay)(

@@ -2,7 +2,7 @@ from typing import get_args, get_type_hints
 
 from console.support import why
 from memory.facts.editing import set_memory
-from memory.models import Message, Passage
+from memory.models import AuditEntry, Message, Passage
 from memory.receipts import Step
 from tests.support.console import words
 from tests.support.model_server import as_json, calls, says
@@ -67,3 +67,9 @@ def test_a_try_that_fails_shows_its_cause(api, session, model_server, support, u
     model_server.will(as_json({"error": {"message": "Key revoked"}}, 401))
     page = support.post(url("replay", session, 2), {"model": "compatible:test"})
     assert "Key revoked" in words(page)
+
+
+def test_every_try_is_audited(session, support, url):
+    for _ in range(2):
+        support.post(url("replay", session, 2), {"model": "builtin"})
+    assert AuditEntry.objects.filter(subject="replay", session_id=session.id).count() == 2

@@ -37,6 +37,13 @@ def test_a_blocked_customer_cannot_write_until_unblocked(api, session, support, 
     assert api.say("Hello")["seq"] == 4
 
 
+def test_a_blocked_customer_leaves_the_queue(api, session, support, url, session_of):
+    api.say("I want to talk to a person")
+    assert session_of().needs_person_since
+    support.post(url("block", session.customer_id), {"blocked": "1"})
+    assert session_of().needs_person_since is None
+
+
 def test_erasing_takes_a_confirmation_and_gives_a_receipt(api, session, model_server, admin, url):
     api.use_model(model_server)
     api.say("Hello")

@@ -8,6 +8,7 @@ from zoneinfo import available_timezones
 
 from django import forms
 from django.conf import settings
+from django.utils import timezone
 from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext_lazy as _
 
@@ -173,6 +174,9 @@ class HandoverForm(SettingsForm):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.days = []
+        if not self.site.handover.get("opening_hours"):
+            # The first hours are most likely written in the admin's own time.
+            self.initial["handover__time_zone"] = timezone.get_current_timezone_name()
         for number, day in enumerate(get_args(Weekday)):
             name = f"handover__opening_hours__{day}"
             self.fields[name] = _HoursField(label=WEEKDAYS[number], max_length=200, required=False)

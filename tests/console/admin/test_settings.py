@@ -103,6 +103,14 @@ def test_opening_hours_are_read_as_people_type_them(admin, at):
     assert at.settings.handover.opening_hours == {}
 
 
+def test_the_first_opening_hours_are_offered_in_the_admins_time_zone(admin, at):
+    admin.cookies["tsuzuki_time_zone"] = "Asia/Tokyo"
+    assert '"Asia/Tokyo" selected' in admin.get(at("handover")).text
+    hours = {"handover__time_zone": "UTC", "handover__opening_hours__mon": "09:00-17:00"}
+    admin.post(at("handover"), hours)
+    assert '"UTC" selected' in admin.get(at("handover")).text
+
+
 def test_privacy_and_limits_are_saved(admin, at):
     admin.post(at("privacy"), {"keep_evidence": "on", "evidence_days": 30})
     limits = {f"limits__{name}": value for name, value in at.settings.limits}

@@ -51,6 +51,9 @@ export async function launch(widget) {
     if (code !== language()) return translate();
     words = loaded;
     root.lang = widget.language = code;
+    // A reader in Britain gets English words, and British dates.
+    const { locale } = Intl.DateTimeFormat().resolvedOptions();
+    widget.dates = locale.startsWith(`${code}-`) ? locale : code;
     root.dir = words.direction;
     root.setAttribute("aria-label", words.chat);
     panel?.rebuild();

@@ -2,7 +2,7 @@
 import { button, fill, h } from "./dom.js";
 
 /** @param {Widget} widget */
-export function createMemory({ t, config, language }, chat) {
+export function createMemory({ t, config, dates }, chat) {
   const offers = (control) => config.controls.includes(control);
   const readable = offers("view") || offers("switch_off");
   const known = h("div.stack");
@@ -63,7 +63,7 @@ export function createMemory({ t, config, language }, chat) {
     forget.setAttribute("aria-label", `${t("forget")}: ${text}`);
     const date =
       said_on &&
-      new Date(said_on).toLocaleDateString(language, { dateStyle: "medium", timeZone: "UTC" });
+      new Date(said_on).toLocaleDateString(dates, { dateStyle: "medium", timeZone: "UTC" });
     return h(
       "li.row",
       null,

@@ -3,7 +3,7 @@ import { button, fill, h, iconButton, write } from "./dom.js";
 import { link, markdown } from "./markdown.js";
 
 /** @param {Widget} widget */
-export function createTranscript({ t, config, language }, chat, focusInput) {
+export function createTranscript({ t, config, language, dates }, chat, focusInput) {
   const list = h("div.list");
   const element = h(
     "div.scroll",
@@ -56,7 +56,7 @@ export function createTranscript({ t, config, language }, chat, focusInput) {
     return h(
       "time",
       null,
-      date.toLocaleString(language, {
+      date.toLocaleString(dates, {
         timeStyle: "short",
         dateStyle: today ? undefined : "medium",
       }),

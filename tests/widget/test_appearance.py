@@ -104,6 +104,13 @@ def test_the_language_follows_the_browser_until_the_page_sets_it(visit):
     expect(visit(locale="fi-FI").button("Open chat")).to_be_visible()
 
 
+@pytest.mark.parametrize(("locale", "twelve_hours"), [("en-GB", False), ("en-US", True)])
+def test_times_are_written_as_in_the_visitors_region(visit, locale, twelve_hours):
+    chat = visit(locale=locale).open()
+    chat.say("Hello")
+    assert chat.root.locator(".agent time").inner_text().endswith("M") == twelve_hours
+
+
 def test_every_language_has_every_phrase_and_is_offered():
     folder = ROOT / "static/widget"
     blanks = {

@@ -46,6 +46,13 @@ export function createTranscript({ t, config, language, dates }, chat, focusInpu
     t("no_reply"),
     button("link", t("retry"), act(chat.retry)),
   );
+  // Parting words to a person, who then handed back, are no failed turn.
+  const handedBack = h(
+    "p.card",
+    null,
+    `${t("handed_back")} `,
+    button("link", t("ask_agent"), act(chat.retry)),
+  );
   const handedOver = h("p.card");
   let rows = new Map();
   let pinned = true;
@@ -146,6 +153,7 @@ export function createTranscript({ t, config, language, dates }, chat, focusInpu
     const automated = !state.with_person;
     const busy = turn || state.replying;
     const retriable = last?.role === "visitor" && last.id && !last.deleted;
+    const afterPerson = messages.findLast(({ role }) => role !== "visitor")?.role === "staff";
     const empty = !shown.length && !waiting.length;
     rows = new Map();
     if (state.needs_person) write(handedOver, t(`person.${state.staff}`));
@@ -156,7 +164,7 @@ export function createTranscript({ t, config, language, dates }, chat, focusInpu
       empty && suggestions,
       shown.map(place),
       automated && busy && !(turn?.deltas && turn.reply) && typing,
-      automated && !busy && !waiting.length && retriable && failed,
+      automated && !busy && !waiting.length && retriable && (afterPerson ? handedBack : failed),
       waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
       automated && state.needs_person && handedOver,
     );

@@ -233,3 +233,18 @@ def test_a_session_leaves_the_screen_when_the_login_ends(open_console, shop, wid
     (login,) = (each for each in staff.context.cookies() if "session" in each["name"])
     staff.context.clear_cookies(name=login["name"])
     expect(staff.get_by_role("button", name="Log in")).to_be_visible()
+
+
+def test_parting_words_to_a_person_are_no_failed_turn(open_console, shop, widget, name):
+    widget.say("My lamp flickers")
+    staff = open_session(open_console(shop.id), name)
+    staff.get_by_label("Reply to the visitor").fill("A new one is on its way.")
+    staff.get_by_role("button", name="Send").click()
+    expect(widget.stored).to_have_count(3)
+    widget.send("Lovely, thanks")
+    expect(widget.stored).to_have_count(4)
+    staff.get_by_role("button", name="Resolve").click()
+    expect(widget.panel).to_contain_text("You're back with the assistant.")
+    expect(widget.root.locator(".failed")).to_have_count(0)
+    widget.button("Send it your last message").click()
+    expect(widget.replies).to_have_count(2)

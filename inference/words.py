@@ -40,7 +40,8 @@ def terms(text: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    found, start = [], 0
+    # Arabic's question mark has no compatibility form that would make it the usual one.
+    text, found, start = text.replace("؟", "?"), [], 0
     for end in _SENTENCE_END.finditer(text):
         if end.group() == "." and _is_abbreviation(text, end.start()):
             continue

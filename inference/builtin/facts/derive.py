@@ -1,5 +1,6 @@
 """From a customer's messages to claims."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -21,6 +22,8 @@ _EDGE = 2000
 _LONGEST_SENTENCE = 500
 _MOST_CLAIMS = 16
 
+logger = logging.getLogger(__name__)
+
 
 def derive_claims(
     fresh: Sequence[Line], preceding: Line | None, embedder: Embedder | None
@@ -40,9 +43,13 @@ def derive_claims(
             unfinished = line.text
             continue
         if at > 0 or not preceding:
-            for each in _statements(text, question, answered, embedder):
-                dated = with_dates(each.text, line.said_at.date())
-                claims.append(Claim(dated, line.seq, line.said_at, each.topic, each.value))
+            try:
+                for each in _statements(text, question, answered, embedder):
+                    dated = with_dates(each.text, line.said_at.date())
+                    claims.append(Claim(dated, line.seq, line.said_at, each.topic, each.value))
+            except Exception:
+                # It would fail the same way on every retry, and hold up all later messages.
+                logger.exception("A rule failed on a message, which leaves no fact.")
         answered, unfinished = True, ""
     return tuple(claims)
 

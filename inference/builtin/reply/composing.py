@@ -1,6 +1,7 @@
 """Putting a reply together from stock phrases and quotations."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, time
 
@@ -19,10 +20,12 @@ from inference.engine import Tools
 from inference.language import DEFAULT_LANGUAGE, languages, rules
 from inference.request import Passage, Request
 from inference.sensitive import without_secrets
+from inference.words import terms
 
 _MOST_READ = 400
 _MOST_QUESTIONS = 3
 _MOST_RECAPPED = 12
+_NAME = re.compile(r"(?<=[a-z] )[A-Z][a-z]{2,}")
 _QUESTIONS = ("question", "own", "recall", "identity", *ABOUT_CONVERSATION)
 
 
@@ -190,7 +193,10 @@ async def _best_passage(
 ) -> Passage | None:
     """The request's passages were found for the whole message, so a part gets its own search."""
     found = () if alone else (await tools.call("search_knowledge", {"query": part.text})).passages
-    return next(iter(found or (() if reply.cited else request.passages)), None)
+    passages = found or (() if reply.cited else request.passages)
+    # Asked of one place or product, the passage that names it outranks those about all the rest.
+    names = {term for name in _NAME.findall(part.text) for term in terms(name)}
+    return max(passages, key=lambda p: len(names & {*terms(f"{p.title} {p.text}")}), default=None)
 
 
 def _from_conversation(intent: str, request: Request) -> tuple[str, str]:

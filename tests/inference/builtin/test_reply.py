@@ -318,3 +318,10 @@ def test_the_nearest_fact_is_offered_as_such_unless_it_is_about_someone_else():
     assert answer.text.startswith("I'm not sure.")
     assert quoted(answer) == ["I went to Malta in May"]
     assert quoted(recalled("What's my dog called?", "My cat is called Pip")) == []
+
+
+def test_a_relevant_passage_that_names_the_place_asked_about_comes_first():
+    home = Passage("h", "Delivery times", "", "Parcels arrive in two days.")
+    abroad = Passage("a", "Abroad", "", "Parcels to Chile and Peru take three weeks.")
+    for question, cited in (("How long to Peru?", "a"), ("How long to Dover?", "h")):
+        assert ask(question, passages=(home, abroad)).finished.cited == (cited,)

@@ -4,25 +4,24 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('memory', '0003_message_deleted_site_retention'),
+        ("memory", "0003_message_deleted_site_retention"),
     ]
 
     operations = [
         migrations.AddField(
-            model_name='session',
-            name='builtin_seq',
+            model_name="session",
+            name="builtin_seq",
             field=models.PositiveIntegerField(default=0),
         ),
         migrations.AddField(
-            model_name='session',
-            name='do_not_remember',
+            model_name="session",
+            name="do_not_remember",
             field=models.BooleanField(default=False),
         ),
         migrations.AlterField(
-            model_name='instructions',
-            name='version',
+            model_name="instructions",
+            name="version",
             field=models.PositiveIntegerField(null=True),
         ),
     ]

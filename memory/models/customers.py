@@ -33,10 +33,16 @@ class Customer(Row):
 
     # Either one closes the row to reads and writes. It is deleted when the rest is done.
     erased_at = models.DateTimeField(null=True)
-    merged_into = models.UUIDField(null=True, db_index=True)
+    merged_into = models.UUIDField(null=True)
 
     class Meta:
-        indexes = [models.Index("site", "last_seen_at", name="customers_by_last_seen")]
+        indexes = [
+            models.Index("site", "last_seen_at", name="customers_by_last_seen"),
+            # Partial, or SQLite would walk it through everyone to find those who aren't merged.
+            models.Index(
+                "merged_into", condition=models.Q(merged_into__isnull=False), name="being_merged"
+            ),
+        ]
 
     @cached_property
     def keyring(self) -> Keyring:

@@ -15,11 +15,11 @@ from django.db import connections
 from django.db.models import Model, QuerySet
 from django.db.models.expressions import RawSQL
 
+from memory.customers import living_customers
 from memory.errors import Unreadable
 from memory.keys import master
 from memory.keys.keyring import SealedField, key_id_of, open_with
 from memory.keys.models import Key, Tombstone
-from memory.models import Customer
 
 # Hex digits where the database has no type for a UUID.
 RawId = str | UUID
@@ -95,7 +95,5 @@ class Opener:
 
 
 def living(customer_ids: Collection[RawId]) -> set[RawId]:
-    # Given `merged_into IS NULL` to filter by, SQLite walks that index instead of the ids.
-    asked = Customer.objects.filter(id__in=among(customer_ids))
-    states = rows(asked.values_list("id", "erased_at", "merged_into"))
-    return {customer_id for customer_id, *closed in states if not any(closed)}
+    asked = living_customers().filter(id__in=among(customer_ids))
+    return {customer_id for (customer_id,) in rows(asked.values_list("id"))}

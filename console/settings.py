@@ -9,7 +9,8 @@ AUTHENTICATION_BACKENDS = [
     "django.contrib.auth.backends.ModelBackend",
 ]
 LOGIN_URL = "/console/login/"
-LOCALE_PATHS = [Path(__file__).parent / "admin" / "locale"]
+# Ahead of the apps' own catalogues, so that ours wins where Django has the same text.
+LOCALE_PATHS = [Path(__file__).parent / "locale"]
 
 CONSOLE_MIDDLEWARE = [
     "console.middleware.ConsoleMiddleware",

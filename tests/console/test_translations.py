@@ -1,16 +1,12 @@
-"""After changing a text: `django-admin makemessages -l ja`, translate it, and `compilemessages`."""
-
 import gettext
 import io
 import shutil
 import subprocess
 import sys
 
-import pytest
-
 from tests.support import needs
 
-CATALOGUES = sorted((needs.ROOT / "console").rglob("django.po"))
+CATALOGUE = needs.ROOT / "console/locale/ja/LC_MESSAGES/django.po"
 
 
 def run(program, *arguments, **options):
@@ -32,13 +28,12 @@ def test_every_text_of_the_console_is_translated(tmp_path):
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     texts = tmp_path / "locale/ja/LC_MESSAGES/django.po"
     assert 'msgid "Inbox"' in texts.read_text()
-    run("msgcmp", "-", texts, input=run("msgcat", "--use-first", *CATALOGUES))
+    run("msgcmp", CATALOGUE, texts)
 
 
-@pytest.mark.parametrize("source", CATALOGUES, ids=lambda path: path.parents[3].name)
-def test_the_compiled_catalogue_is_current(source):
+def test_the_compiled_catalogue_is_current():
     def entries(compiled):
         return gettext.GNUTranslations(io.BytesIO(compiled))._catalog
 
-    fresh = run("msgfmt", "--check-format", "-o", "-", source)
-    assert entries(source.with_suffix(".mo").read_bytes()) == entries(fresh)
+    fresh = run("msgfmt", "--check-format", "-o", "-", CATALOGUE)
+    assert entries(CATALOGUE.with_suffix(".mo").read_bytes()) == entries(fresh)

@@ -21,7 +21,7 @@ def _widget_site(server):
 
 
 @pytest.fixture
-def shop(browser, _widget_site, host_site, model_server):  # noqa: F811
+def shop(browser, _widget_site, host_site, model_server):
     """One site serves every test, since making one starts a process. Its settings start afresh."""
     site, defaults = _widget_site
     site.api.configure(
@@ -39,7 +39,7 @@ def customer():
 
 
 @pytest.fixture
-def visit(browser, server, shop, host_site):  # noqa: F811
+def visit(browser, server, shop, host_site):
     """Loads the shop's page in a new browser, or in a new tab `beside` an earlier visit."""
     contexts, errors = [], []
 

@@ -32,7 +32,7 @@ def choose_password(page):
 
 
 @pytest.fixture
-def page(browser):  # noqa: F811
+def page(browser):
     context = browser.new_context(locale="en-GB", viewport={"width": 1280, "height": 900})
     page, complaints = context.new_page(), []
     page.on("pageerror", lambda error: complaints.append(str(error)))
@@ -44,7 +44,7 @@ def page(browser):  # noqa: F811
     assert not complaints
 
 
-def test_the_first_run_ends_with_a_chat_that_works(page, new_server, host_site):  # noqa: F811
+def test_the_first_run_ends_with_a_chat_that_works(page, new_server, host_site):
     server, asked = new_server(TSUZUKI_EMBEDDING_MODEL="none").start(), []
     link, token = re.search(r"(http\S+/setup/#(\S+))", server.log).groups()
     page.on("request", lambda request: asked.append(request.url.partition("#")[0]))

@@ -80,6 +80,7 @@ def mend_facts(customer: Customer, traces: Traces) -> None:
     places = sources.values_list("fact__block_id", "message__session", "message__seq")
     ledger = Ledger(customer)
     for block_id in {block for block, session, seq in places if seq - 1 in traces.gone[session]}:
+        assert block_id is not None
         ledger.rebuild_block(block_id)
     ledger.save(customer)
 

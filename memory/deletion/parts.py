@@ -61,7 +61,8 @@ def _delete(
 ) -> dict[str, int]:
     """`leaving` is a session that is about to go whole, and so needs no mending."""
     traces = Traces(customer, messages)
-    sessions = Session.objects.filter(customer=customer).exclude(id=leaving.id if leaving else None)
+    sessions = Session.objects.filter(customer=customer)
+    sessions = sessions.exclude(id=leaving.id) if leaving else sessions
     removed = Counter(messages=len(traces.messages))
 
     facts = derived.delete_facts(customer, traces)

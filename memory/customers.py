@@ -16,6 +16,7 @@ from memory.keys.keyring import create_key, keyrings_of
 from memory.keys.models import Lookup
 from memory.keys.router import KEYS
 from memory.models import Customer
+from memory.queries import rows_by
 
 
 class Identity(TypedDict, total=False):
@@ -32,7 +33,7 @@ def living_customers() -> QuerySet[Customer]:
 
 
 def load_customer(customer_id: UUID) -> Customer:
-    return _only(living_customers().filter(id=customer_id))
+    return _living(rows_by(Customer, ("id",), [customer_id]))
 
 
 def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
@@ -49,7 +50,7 @@ def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
 def writing(customer_id: UUID) -> Iterator[Customer]:
     """A transaction that holds the customer's row, so that no erasure or merge can slip in."""
     with transaction.atomic():
-        yield _only(living_customers().select_for_update().filter(id=customer_id))
+        yield _living(Customer.objects.select_for_update().filter(id=customer_id))
 
 
 def find_customer(site_id: UUID, external_id: str) -> Customer:
@@ -106,11 +107,10 @@ def note_recipients(customer: Customer, *recipients: str) -> None:
         customer.save(update_fields=["recipients"])
 
 
-def _only(customers: QuerySet[Customer]) -> Customer:
-    try:
-        customer = customers.get()
-    except Customer.DoesNotExist:
-        raise CustomerGone from None
+def _living(found: Iterable[Customer]) -> Customer:
+    customer = next(iter(found), None)
+    if customer is None or customer.erased_at or customer.merged_into:
+        raise CustomerGone
     # An erasure destroys the key before it marks the row, and a restored row has no mark at all.
     _ = customer.keyring
     return customer
@@ -121,8 +121,7 @@ def _lookup_digest(site_id: UUID, external_id: str) -> str:
 
 
 def _look_up(digest: str) -> UUID | None:
-    found = Lookup.objects.filter(digest=digest).values_list("customer_id", flat=True)
-    return next(iter(found), None)
+    return next((row.customer_id for row in rows_by(Lookup, ("digest",), [digest])), None)
 
 
 def _create_identified_key(digest: str) -> UUID:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 Vectors = NDArray[np.float32]
 
 _ONNX_FILES = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_HUB_SECONDS = 30
 _MAX_TOKENS = 128
 _MAX_CHARACTERS = 2000
 # English-only models have about 30,000 tokens; multilingual ones 100,000 and more.
@@ -107,12 +109,19 @@ def _find(name: str, candidates: Sequence[str]) -> Path:
                 return path
         raise EmbeddingUnavailable(f"the folder {name} has no {' or '.join(candidates)}")
 
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
 
-    for on_disk_only in (True, False):
+    for candidate in candidates:
+        with suppress(OSError, ValueError):
+            return Path(hf_hub_download(name, candidate, local_files_only=True))
+    try:
         for candidate in candidates:
-            try:
-                return Path(hf_hub_download(name, candidate, local_files_only=on_disk_only))
-            except Exception:  # Offline, refused, a bad name: each has its own class.
-                continue
-    raise EmbeddingUnavailable(f"{name} couldn't be downloaded ({candidates[0]})")
+            with suppress(HfHubHTTPError):
+                # Asked once first: with no network, a download would retry for half a minute.
+                get_hf_file_metadata(hf_hub_url(name, candidate), timeout=_HUB_SECONDS)
+                return Path(hf_hub_download(name, candidate))
+    except Exception as error:  # Offline, a bad name, a full disk: each has its own class.
+        cause = type(error).__name__
+        raise EmbeddingUnavailable(f"{name} couldn't be downloaded ({cause})") from None
+    raise EmbeddingUnavailable(f"{name} couldn't be downloaded (no {candidates[0]})")

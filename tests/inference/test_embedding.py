@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -29,3 +31,12 @@ def test_each_word_has_a_row_of_its_own(embedder):
 def test_a_folder_without_a_model_is_refused_by_name(tmp_path):
     with pytest.raises(EmbeddingUnavailable, match=r"has no .*model\.onnx"):
         Embedder(str(tmp_path))
+
+
+def test_a_hub_that_cant_be_reached_is_asked_only_once():
+    with (
+        mock.patch("huggingface_hub.get_hf_file_metadata", side_effect=ConnectionError) as asked,
+        pytest.raises(EmbeddingUnavailable, match="couldn't be downloaded"),
+    ):
+        Embedder("nobody/no-model")
+    assert asked.call_count == 1

@@ -1,44 +1,100 @@
-"""Telling sockets that something changed. Only ids travel: a socket then reads the database."""
+"""Telling sockets that something changed. Only ids travel: a socket then reads the database.
+
+A process delivers to its own sockets directly, and to other processes' through one Redis channel.
+A channel layer would subscribe for each socket, so none could connect while Redis is down.
+What is lost on the way is found by `chat.widget.watching`.
+"""
 
 import asyncio
-import time
+import secrets
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 from uuid import UUID
 
-from channels.layers import InMemoryChannelLayer, get_channel_layer
+from django.conf import settings
 
+from memory.connections import redis_client, redis_is_worth_trying, tolerating_redis
 from memory.events import Change
 
-_CLEAN_EVERY_SECONDS = 10
+Listener = Callable[[str, str], None]
+
+_CHANNEL = "tsuzuki.changes"
+_PROCESS = secrets.token_hex(8)
+_RESUBSCRIBE_SECONDS = 1
+_QUIET_SECONDS = 10
+
+_listeners: dict[str, list[Listener]] = {}
 _server_loop: asyncio.AbstractEventLoop | None = None
-
-
-def use_loop(loop: asyncio.AbstractEventLoop | None) -> None:
-    global _server_loop
-    _server_loop = loop
 
 
 def customer_group(customer_id: UUID) -> str:
     return f"customer.{customer_id.hex}"
 
 
+def join(group: str, listener: Listener) -> None:
+    """It is called on the server's loop, with the group and the change, and mustn't block."""
+    _listeners.setdefault(group, []).append(listener)
+
+
+def leave(group: str, listener: Listener) -> None:
+    _listeners[group].remove(listener)
+    if not _listeners[group]:
+        del _listeners[group]
+
+
 def publish(group: str, change: str) -> None:
-    """From any thread. The in-process layer isn't thread-safe, so hop to the server's loop."""
-    if _server_loop is not None:
-        event = {"type": "changed", "group": group, "change": change}
-        asyncio.run_coroutine_threadsafe(get_channel_layer().group_send(group, event), _server_loop)
+    """From any thread of any process, but not from the event loop."""
+    if _server_loop is not None and group in _listeners:
+        _server_loop.call_soon_threadsafe(_deliver, group, change)
+    if redis_is_worth_trying():
+        with tolerating_redis():
+            redis_client().publish(_CHANNEL, f"{_PROCESS} {group} {change}")
 
 
 def relay_change(customer_id: UUID, change: Change, **signal: Any) -> None:
     publish(customer_group(customer_id), change)
 
 
-class InProcessLayer(InMemoryChannelLayer):  # type: ignore[misc]
-    """Channels' own layer looks through every connection on each send and receive."""
+@asynccontextmanager
+async def delivering() -> AsyncIterator[None]:
+    """Goes around a server's life."""
+    global _server_loop
+    _server_loop = asyncio.get_running_loop()
+    listening = asyncio.create_task(_listen_to_other_processes())
+    try:
+        yield
+    finally:
+        listening.cancel()
+        _server_loop = None
 
-    _cleaned_at = 0.0
 
-    def _clean_expired(self) -> None:
-        if time.monotonic() - self._cleaned_at > _CLEAN_EVERY_SECONDS:
-            self._cleaned_at = time.monotonic()
-            super()._clean_expired()
+def _deliver(group: str, change: str) -> None:
+    for listener in list(_listeners.get(group, ())):
+        listener(group, change)
+
+
+async def _listen_to_other_processes() -> None:
+    while settings.REDIS_URL:
+        with tolerating_redis():
+            await _subscribe()
+        await asyncio.sleep(_RESUBSCRIBE_SECONDS)
+
+
+async def _subscribe() -> None:
+    from redis.asyncio import Redis
+
+    async with (
+        Redis.from_url(settings.REDIS_URL, decode_responses=True) as client,
+        client.pubsub() as subscription,
+    ):
+        await subscription.subscribe(_CHANNEL)
+        pinged = False
+        while (heard := await subscription.get_message(timeout=_QUIET_SECONDS)) or not pinged:
+            # A line that died without a word is noticed by the ping that it doesn't answer.
+            if pinged := heard is None:
+                await subscription.ping()
+            elif heard["type"] == "message":
+                process, group, change = heard["data"].split()
+                if process != _PROCESS:
+                    _deliver(group, change)

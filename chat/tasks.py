@@ -7,7 +7,7 @@ from celery import shared_task
 from django.utils import timezone
 
 from chat.handover import messaging, sessions
-from chat.knowledge import search, store
+from chat.knowledge import store
 from chat.models import VisitorToken
 from memory import events
 from memory.decoding import UnreadableFile
@@ -39,4 +39,3 @@ def sweep_chat() -> None:
         events.hint("crawl", source_id)
     VisitorToken.objects.filter(expires_at__lte=timezone.now()).delete()
     store.embed_stale_passages()
-    search.refresh_indexes()

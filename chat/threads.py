@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import ParamSpec, TypeVar
 
-from django.db import connections
+from memory.connections import release_connections
 
-POOL_THREADS = 12
+POOL_THREADS = 8
 
 _P = ParamSpec("_P")
 _T = TypeVar("_T")
@@ -23,10 +23,7 @@ async def in_thread(work: Callable[_P, _T], *args: _P.args, **kwargs: _P.kwargs)
         try:
             return work(*args, **kwargs)
         finally:
-            # Opening SQLite costs more than most queries, so each thread keeps its own.
-            for connection in connections.all(initialized_only=True):
-                if connection.vendor != "sqlite":
-                    connection.close()
+            release_connections()
 
     return await asyncio.get_running_loop().run_in_executor(_pool, run)
 

@@ -13,14 +13,16 @@ _STATUSES = {
     "unreadable": 500,
     "reply_failed": 502,
     "busy": 503,
+    "unavailable": 503,
 }
 
 
 class Problem(Exception):
     """Each door shows `message` in its own way; programs read `code`."""
 
-    def __init__(self, code: str, message: str) -> None:
+    def __init__(self, code: str, message: str, *, retry_after: int | None = None) -> None:
         super().__init__(message)
+        self.retry_after = retry_after
         self.code = code
         self.message = message
         self.status = _STATUSES.get(code, 400)

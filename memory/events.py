@@ -4,8 +4,16 @@ from typing import Literal
 from uuid import UUID
 
 from celery import current_app
+from celery.worker import state
+from django.conf import settings
 from django.db import transaction
 from django.dispatch import Signal
+
+from memory.connections import redis_is_worth_trying, tolerating_redis
+
+QUEUE = "tsuzuki"
+# While workers are down or behind, further hints are dropped rather than piled up.
+MAX_HINTS = 1000
 
 Change = Literal["session", "erased", "merged"]
 
@@ -20,4 +28,13 @@ def announce(customer_id: UUID, change: Change) -> None:
 
 def hint(task: str, row_id: UUID) -> None:
     """Ask for a task soon. Rows are the record of pending work: a sweep covers a lost hint."""
-    transaction.on_commit(lambda: current_app.send_task(task, [str(row_id)]), robust=True)
+    transaction.on_commit(lambda: _send(task, row_id), robust=True)
+
+
+def _send(task: str, row_id: UUID) -> None:
+    if settings.REDIS_URL and not redis_is_worth_trying():
+        return
+    with tolerating_redis(), current_app.producer_or_acquire() as producer:
+        waiting = producer.channel.queue_declare(QUEUE).message_count
+        if waiting + len(state.reserved_requests) < MAX_HINTS:
+            current_app.send_task(task, [str(row_id)], producer=producer)

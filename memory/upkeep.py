@@ -20,6 +20,7 @@ from inference.ranking.query import make_query
 from inference.sensitive import without_secrets
 from memory import engines, events
 from memory.claims import claiming, unclaimed
+from memory.connections import release_connections
 from memory.customers import living_customers, load_customer, note_recipients, writing
 from memory.facts.ledger import Ledger, Origin
 from memory.facts.reading import prominent_facts
@@ -206,8 +207,8 @@ def _refresh_profile(customer: Customer, model: ModelChoice) -> None:
     session = Session.objects.filter(customer=customer).latest("updated_at")
     start = max(0, session.last_seq - (0 if session.do_not_remember else _PROFILE_MESSAGES))
     _, recent = _read(customer, session, start, session.last_seq)
-    engine = _engine(customer, model)
-    profile = engine.write_profile(prominent_facts(customer), _after(recent, start))
+    facts = prominent_facts(customer)
+    profile = _engine(customer, model).write_profile(facts, _after(recent, start))
     engines.spend_tokens(customer.site_id, profile.tokens)
     with writing(customer.id) as locked:
         if locked.memory_version == customer.memory_version:
@@ -225,9 +226,11 @@ def _embed_again(customer: Customer, block_id: UUID) -> None:
 
 
 def _engine(customer: Customer, model: ModelChoice) -> Engine:
+    """Call it last before the engine is used, since a model takes its time."""
     if not engines.is_builtin(model):
         with writing(customer.id) as locked:
             note_recipients(locked, engines.as_recipient(model))
+        release_connections()
     return engine_for(model, engines.embedder())
 
 

@@ -8,7 +8,8 @@ from unittest import mock
 
 _folder = tempfile.mkdtemp(prefix="tsuzuki-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
-for _name in [name for name in os.environ if name.startswith("TSUZUKI_")]:
+_OURS = ("TSUZUKI_", "DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL")
+for _name in [name for name in os.environ if name.startswith(_OURS)]:
     del os.environ[_name]
 os.environ["TSUZUKI_DATA_DIR"] = _folder
 

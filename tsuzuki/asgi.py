@@ -1,6 +1,5 @@
 """The ASGI application. `tsuzuki serve` runs it, once the installation has been checked."""
 
-import asyncio
 import re
 from pathlib import Path
 from typing import Any
@@ -10,18 +9,12 @@ import django_htmx
 from channels.routing import ProtocolTypeRouter, URLRouter
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler
-from django.db import connections
 from django.urls import path, re_path
 from servestatic import ServeStaticASGI
 
-from chat import broadcasts
-from chat.turn.steps import finish_running_turns
 from chat.widget.consumer import WidgetConsumer
 from tsuzuki.body_limits import BodyLimit
-from tsuzuki.celery import EmbeddedWorker
-
-SHUTDOWN_SECONDS = 30
-_WORKER_STOP_SECONDS = 3
+from tsuzuki.lifespan import lifespan
 
 _django = ASGIHandler()
 
@@ -39,28 +32,6 @@ async def _refuse_socket(scope: dict[str, Any], receive: Any, send: Any) -> None
     await send({"type": "websocket.close"})
 
 
-async def _lifespan(scope: dict[str, Any], receive: Any, send: Any) -> None:
-    await receive()
-    broadcasts.use_loop(asyncio.get_running_loop())
-    worker = EmbeddedWorker()
-    worker.start()
-    await send({"type": "lifespan.startup.complete"})
-
-    await receive()
-    await finish_running_turns(SHUTDOWN_SECONDS)
-    broadcasts.use_loop(None)
-    await asyncio.to_thread(worker.stop, _WORKER_STOP_SECONDS)
-    await asyncio.to_thread(_empty_write_ahead_logs)
-    await send({"type": "lifespan.shutdown.complete"})
-
-
-def _empty_write_ahead_logs() -> None:
-    """So that the two database files of a stopped server are whole by themselves."""
-    for connection in connections.all():
-        with connection.cursor() as cursor:
-            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-
-
 _http = ServeStaticASGI(BodyLimit(_pages), settings.STATIC_FOLDER, settings.STATIC_URL)
 _http.add_files(Path(django_htmx.__file__).parent / "static", settings.STATIC_URL)
 _sockets: list[Any] = [
@@ -69,5 +40,5 @@ _sockets: list[Any] = [
 ]
 
 application = ProtocolTypeRouter(
-    {"http": _http, "websocket": URLRouter(_sockets), "lifespan": _lifespan}
+    {"http": _http, "websocket": URLRouter(_sockets), "lifespan": lifespan}
 )

@@ -1,30 +1,71 @@
-"""Celery, and the worker thread that runs it inside the server at the embedded size."""
+"""Celery, and its worker: a thread of the server when embedded, or else a process of its own."""
 
 import threading
+from typing import Any
 
-from celery import Celery
+from celery import Celery, signals
 from celery.worker import state
+from django.conf import settings
+
+from memory.connections import REDIS_TIMEOUTS, release_connections
+from memory.events import QUEUE
 
 SWEEP_SECONDS = 2
-_WORKER_THREADS = 4
+WORKER_THREADS = 4
 
-app = Celery("tsuzuki", broker="memory://", include=["memory.tasks", "chat.tasks"])
-app.conf.update(
-    # The default would add a second to every task.
-    broker_transport_options={"polling_interval": 0.05},
-    task_ignore_result=True,
-    worker_enable_remote_control=False,
-    # With a limit, this transport waits two seconds before it fetches past it.
-    worker_prefetch_multiplier=0,
+app = Celery(
+    "tsuzuki",
+    broker=settings.REDIS_URL or "memory://",
+    include=["memory.tasks", "chat.tasks"],
+    # Django's fix-up would open SQLite anew for each task.
+    fixups=[],
 )
+app.conf.update(
+    task_default_queue=QUEUE,
+    task_ignore_result=True,
+    task_publish_retry=False,
+    worker_enable_remote_control=False,
+    broker_connection_max_retries=None,
+    broker_connection_retry_on_startup=True,
+)
+if settings.REDIS_URL:
+    app.conf.update(
+        broker_transport_options={**REDIS_TIMEOUTS, "socket_timeout": 3, "max_retries": 0},
+        # A thread's acknowledgement can wait a second to be sent, so fetch a second's work ahead.
+        worker_prefetch_multiplier=50,
+    )
+    if settings.REDIS_URL.startswith("rediss:") and "ssl_cert_reqs" not in settings.REDIS_URL:
+        # Unlike redis-py, Celery checks no certificate unless it is told to.
+        app.conf.broker_use_ssl = {"ssl_cert_reqs": "required"}
+else:
+    app.conf.update(
+        # The default would add a second to every task.
+        broker_transport_options={"polling_interval": 0.05},
+        # With a limit, this transport waits two seconds before it fetches past it.
+        worker_prefetch_multiplier=0,
+    )
 app.set_default()
 
 
-class EmbeddedWorker:
-    def __init__(self) -> None:
+def _after_task(**signal: Any) -> None:
+    release_connections()
+
+
+signals.task_postrun.connect(_after_task)
+
+
+class Worker:
+    """Runs tasks, and the sweeps that find work. Any number of workers can run together."""
+
+    def __init__(self, threads: int = WORKER_THREADS) -> None:
+        self._threads = threads
         self._stopping = threading.Event()
         self._worker = threading.Thread(target=self._work, name="upkeep", daemon=True)
         self._clock = threading.Thread(target=self._sweep, name="sweeps", daemon=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._worker.is_alive() and self._clock.is_alive()
 
     def start(self) -> None:
         state.should_stop = None
@@ -42,7 +83,7 @@ class EmbeddedWorker:
     def _work(self) -> None:
         app.WorkController(
             pool_cls="threads",
-            concurrency=_WORKER_THREADS,
+            concurrency=self._threads,
             without_heartbeat=True,
             without_mingle=True,
             without_gossip=True,
@@ -55,7 +96,7 @@ class EmbeddedWorker:
             app.tasks["sweep_memory"].apply()
             app.tasks["sweep_chat"].apply()
             # A worker that is behind has enough to do, and more hints would only pile up.
-            if len(state.reserved_requests) < _WORKER_THREADS:
+            if len(state.reserved_requests) < self._threads:
                 app.tasks["sweep_upkeep"].apply()
             if self._stopping.wait(SWEEP_SECONDS):
                 return

@@ -39,13 +39,15 @@ def setting(name: str, parse: Callable[[str], _T], default: _T) -> _T:
         raise ImproperlyConfigured(f"{name}: {error}") from None
 
 
-def refuse_scaling_out() -> None:
-    for name in ("DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL"):
-        if setting(name, str, ""):
-            raise ImproperlyConfigured(
-                f"{name}: this release can't scale out. Unset it, and Tsuzuki keeps its data in "
-                "two SQLite files in TSUZUKI_DATA_DIR."
-            )
+def redis_url(text: str) -> str:
+    parts = urlsplit(text)
+    try:
+        sound = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not (sound and (parts.path.strip("/") or "0").isdigit()):
+        raise ValueError("it must look like redis://:PASSWORD@HOST:6379/0, or rediss:// for TLS.")
+    return text
 
 
 def number(least: int, most: int) -> Callable[[str], int]:

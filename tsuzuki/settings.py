@@ -1,20 +1,20 @@
 """Django's settings. Those that an operator can change are in docs/settings.md."""
 
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
+from django.core.exceptions import ImproperlyConfigured
 from django.http.request import split_domain_port
 
 from console.settings import *  # noqa: F403
 from console.settings import CONSOLE_CONTEXT_PROCESSORS, CONSOLE_MIDDLEWARE
 from tsuzuki import environment as env
 from tsuzuki.body_limits import MAX_UPLOAD_BYTES
+from tsuzuki.databases import databases
 
 django_stubs_ext.monkeypatch()
 env.load_env_file()
-env.refuse_scaling_out()
 
 DATA_DIR = env.data_dir()
 MASTER_KEYS: list[str] = env.setting("TSUZUKI_MASTER_KEY", env.master_keys, [])
@@ -35,6 +35,7 @@ EMBEDDING_MODEL = env.embedding_model()
 CONTEXT_TOKENS = env.setting("TSUZUKI_CONTEXT_TOKENS", env.number(1000, 10_000_000), 0)
 WINDOW_MESSAGES = env.setting("TSUZUKI_WINDOW_MESSAGES", env.number(2, 200), 12)
 SUMMARY_TOKENS = env.setting("TSUZUKI_SUMMARY_TOKENS", env.number(50, 10_000), 400)
+MAX_TURNS = env.setting("TSUZUKI_MAX_TURNS", env.number(1, 10_000), 256)
 ALLOWED_PRIVATE_HOSTS: list[str] = env.setting("TSUZUKI_ALLOWED_PRIVATE_HOSTS", env.listed, [])
 
 PUBLIC_URL = env.setting("TSUZUKI_PUBLIC_URL", env.public_url, "")
@@ -58,22 +59,19 @@ EMAIL_HOST_USER, EMAIL_HOST_PASSWORD = _mail.user, _mail.password
 EMAIL_USE_TLS, EMAIL_USE_SSL = _mail.scheme == "smtp+tls", _mail.scheme == "smtp+ssl"
 DEFAULT_FROM_EMAIL = _mail.sender or f"tsuzuki@{urlsplit(BASE_URL).hostname}"
 
-
-def _sqlite(name: str, *, synchronous: str) -> dict[str, Any]:
-    pragmas = f"PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA synchronous={synchronous}"
-    options = {"init_command": pragmas, "transaction_mode": "IMMEDIATE", "timeout": 20}
-    return {"ENGINE": "django.db.backends.sqlite3", "NAME": DATA_DIR / name, "OPTIONS": options}
-
-
-DATABASES = {
-    "default": _sqlite("content.sqlite3", synchronous="NORMAL"),
-    # A key must be on disk before what it seals, even if the power fails.
-    "keys": _sqlite("keys.sqlite3", synchronous="FULL"),
-}
+DATABASES = databases(DATA_DIR)
+ON_POSTGRESQL = "sqlite" not in DATABASES["default"]["ENGINE"]
+REDIS_URL = env.setting("REDIS_URL", env.redis_url, "")
+if REDIS_URL and not ON_POSTGRESQL:
+    raise ImproperlyConfigured("REDIS_URL: it needs DATABASE_URL and KEY_DATABASE_URL too.")
+if ON_POSTGRESQL and not MASTER_KEYS:
+    raise ImproperlyConfigured(
+        "TSUZUKI_MASTER_KEY: with DATABASE_URL it must be set, to the same value in every "
+        "process. Use the data folder's master.key, or `openssl rand -base64 32` for a new "
+        "installation."
+    )
 DATABASE_ROUTERS = ["memory.keys.router.KeyDatabaseRouter"]
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
-CHANNEL_LAYERS = {"default": {"BACKEND": "chat.broadcasts.InProcessLayer"}}
-RATE_LIMIT_STORAGE = "memory://"
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -91,6 +89,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "tsuzuki.middleware.log_and_check_host",
     "tsuzuki.middleware.assume_https",
+    "tsuzuki.lanes.keep_to_lanes",
     "django.middleware.security.SecurityMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",

@@ -1,6 +1,6 @@
 """The API as a whole: its routes, and one shape for every error."""
 
-import logging
+from typing import Any
 
 from django.http import HttpRequest, JsonResponse
 from ninja import NinjaAPI
@@ -8,11 +8,10 @@ from ninja.errors import AuthenticationError, HttpError, ValidationError
 
 from chat.api import completions, customers, exports, facts, knowledge, sessions, site, turns
 from chat.api.common import ApiKey
+from chat.failures import problem_of
 from memory.decoding import UnreadableFile
 from memory.errors import Problem
 from memory.sites import describe_errors
-
-logger = logging.getLogger(__name__)
 
 # No interactive docs page: it would load its scripts from a third party.
 api = NinjaAPI(title="Tsuzuki", version="1", auth=ApiKey(), docs_url=None, urls_namespace="api")
@@ -25,13 +24,13 @@ def error_response(problem: Problem) -> JsonResponse:
     headers = {"X-Should-Retry": "false"}
     if problem.code == "unauthorized":
         headers["WWW-Authenticate"] = "Bearer"
+    if problem.retry_after:
+        headers["Retry-After"] = str(problem.retry_after)
     return JsonResponse(problem.as_json(), status=problem.status, headers=headers)
 
 
-def _as_problem(error: object) -> Problem:
+def _as_problem(error: Exception) -> Problem:
     match error:
-        case Problem():
-            return error
         case UnreadableFile():
             return Problem("unreadable_file", str(error))
         case AuthenticationError():
@@ -42,11 +41,10 @@ def _as_problem(error: object) -> Problem:
             return Problem("bad_request", describe_errors(faults))
         case HttpError(status_code=400):
             return Problem("bad_request", "The body isn't JSON in UTF-8.")
-    logger.exception("An API request failed.")
-    return Problem("internal", "Something went wrong on our side.")
+    return problem_of(error, "An API request")
 
 
-def _handle(request: HttpRequest, error: object) -> JsonResponse:
+def _handle(request: HttpRequest, error: Any) -> JsonResponse:
     return error_response(_as_problem(error))
 
 

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from chat.api.common import ApiRequest, Error, Id, answers
 from chat.threads import in_thread
 from chat.turn.accepting import Accepted, Reply, Said
+from chat.turn.admission import refuse_if_busy
 from chat.turn.draft import Delta
 from chat.turn.steps import Event, Turn
 from memory.checks import checked_name
@@ -55,6 +56,7 @@ async def begin_turn(
     site: Site, customer: str, session: str, channel: str | None, said: Said
 ) -> tuple[Accepted, AsyncIterator[Event]]:
     """Returns once the message is stored, so that a refusal can still have its own status."""
+    refuse_if_busy()
     session_id = await in_thread(_session_id, site, customer, session, channel or "api")
     events = Turn(session_id, said).events()
     accepted = await anext(events)

@@ -4,10 +4,12 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
 from uuid import UUID
-from weakref import WeakValueDictionary
 
+from chat import metrics
+from chat.failures import DATABASE_OUTAGES, problem_of
 from chat.threads import in_thread
 from chat.turn.accepting import (
     LEASE,
@@ -21,6 +23,7 @@ from chat.turn.accepting import (
     accept,
     renew,
 )
+from chat.turn.admission import admitted, busy
 from chat.turn.answering import Answer, fit, opening_budget
 from chat.turn.draft import Delta, Draft
 from chat.turn.gathering import gather
@@ -30,12 +33,14 @@ from memory.errors import Problem
 
 MAX_WAIT_SECONDS = 180
 _POLL_SECONDS = 0.1
+# A reply that was paid for and seen is worth waiting for a database's restart.
+_OUTAGE_SECONDS = 15
 
+_T = TypeVar("_T")
 Event = Accepted | Delta | Reply
 
 logger = logging.getLogger(__name__)
 _running: set[asyncio.Task[None]] = set()
-_queues: WeakValueDictionary[UUID, asyncio.Lock] = WeakValueDictionary()
 
 
 async def take_turn(
@@ -47,7 +52,7 @@ async def take_turn(
         acknowledge(accepted)
         if not isinstance(lease, Lease):
             return lease  # Answered already, or not the agent's to answer.
-        started_at, answer = time.monotonic(), None
+        started_at, answer, outcome = time.monotonic(), None, "failed"
         renewing = asyncio.create_task(_renew_until_lost(lease))
         try:
             # 2. Assemble one self-contained request.
@@ -55,10 +60,15 @@ async def take_turn(
             # 3. Stream the reply, running its tools, until it ends, is stopped or loses the lease.
             await _first_to_end(answer.stream(), draft.stopped.wait(), renewing)
             # 4. Store it with its receipt. 5. That commit hands the session to upkeep.
-            return await in_thread(store_reply, lease, answer, started_at)
+            reply = await _through_outage(store_reply, lease, answer, started_at)
+            outcome = "fallback" if answer.fallback else "answered"
+            return reply
         except Exception as error:
-            await in_thread(store_failure, lease, _cause(error), answer)
+            # Without the database, the lease just runs out.
+            with suppress(*DATABASE_OUTAGES):
+                await in_thread(store_failure, lease, _cause(error), answer)
             if isinstance(error, TakenOver):
+                outcome = "taken_over"
                 return None
             if isinstance(error, EngineError):
                 logger.warning("A reply failed (%s).", error.kind)
@@ -66,6 +76,7 @@ async def take_turn(
             raise
         finally:
             renewing.cancel()
+            _measure(outcome, started_at, answer)
 
 
 class Turn:
@@ -94,11 +105,8 @@ class Turn:
         emit = self._events.put_nowait
         try:
             emit(await take_turn(session_id, said, self._draft, emit))
-        except Problem as problem:
-            emit(problem)
-        except Exception:
-            logger.exception("A turn failed.")
-            emit(Problem("internal", "Something went wrong on our side. Please try again."))
+        except Exception as error:
+            emit(problem_of(error, "A turn"))
 
 
 async def finish_running_turns(seconds: float) -> None:
@@ -108,9 +116,8 @@ async def finish_running_turns(seconds: float) -> None:
 
 @asynccontextmanager
 async def _accepting(session_id: UUID, said: Said) -> AsyncIterator[tuple[Accepted, Next]]:
-    """The lease keeps other processes out. The lock only spares this one's turns the polling."""
     deadline = time.monotonic() + MAX_WAIT_SECONDS
-    async with _queues.setdefault(session_id, asyncio.Lock()):
+    async with admitted(session_id):
         yield await _accept_when_free(session_id, said, deadline)
 
 
@@ -120,7 +127,7 @@ async def _accept_when_free(session_id: UUID, said: Said, deadline: float) -> tu
             return await in_thread(accept, session_id, said)
         except SessionBusy:
             await asyncio.sleep(_POLL_SECONDS)
-    raise Problem("busy", "The session is still busy with another turn.")
+    raise busy("The session is still busy with another turn.")
 
 
 def _prepare(lease: Lease, draft: Draft) -> Answer:
@@ -131,8 +138,24 @@ def _prepare(lease: Lease, draft: Draft) -> Answer:
 async def _renew_until_lost(lease: Lease) -> None:
     while True:
         await asyncio.sleep(LEASE.total_seconds() / 4)
-        if not await in_thread(renew, lease):
-            return
+        with suppress(*DATABASE_OUTAGES):
+            if not await in_thread(renew, lease):
+                return
+
+
+async def _through_outage(store: Callable[..., _T], *arguments: object) -> _T:
+    deadline = time.monotonic() + _OUTAGE_SECONDS
+    while time.monotonic() < deadline:
+        with suppress(*DATABASE_OUTAGES):
+            return await in_thread(store, *arguments)
+        await asyncio.sleep(0.5)
+    return await in_thread(store, *arguments)
+
+
+def _measure(outcome: str, started_at: float, answer: Answer | None) -> None:
+    metrics.TURN_SECONDS.labels(outcome).observe(time.monotonic() - started_at)
+    if answer and answer.first_text_at:
+        metrics.FIRST_TEXT_SECONDS.observe(answer.first_text_at - started_at)
 
 
 async def _first_to_end(*work: Awaitable[object]) -> None:

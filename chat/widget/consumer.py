@@ -2,8 +2,7 @@
 
 import asyncio
 import json
-import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from typing import Any
@@ -12,12 +11,14 @@ from urllib.parse import parse_qs
 from channels.consumer import get_handler_name
 from channels.generic.websocket import AsyncWebsocketConsumer
 
-from chat.broadcasts import customer_group
+from chat import broadcasts, metrics
+from chat.failures import DATABASE_OUTAGES, problem_of
 from chat.threads import in_thread, pieces_in_thread
 from chat.turn.accepting import Accepted, Said
+from chat.turn.admission import is_stopping, refuse_if_busy
 from chat.turn.draft import Delta
 from chat.turn.steps import Turn
-from chat.widget import frames, requests
+from chat.widget import frames, requests, watching
 from chat.widget.conversation import Payload, Seen, changes_since
 from chat.widget.limits import Allowance, RateLimited
 from chat.widget.views import allowed_site
@@ -26,7 +27,12 @@ from memory.archive.export import archive_filename, export_customer
 from memory.errors import CustomerGone, Problem
 from memory.sites import find_site
 
-logger = logging.getLogger(__name__)
+_SERVICE_RESTART = 1012
+
+# A task that nothing refers to may be collected while it runs.
+_tasks: set[asyncio.Task[None]] = set()
+
+metrics.SOCKETS.set_function(watching.sockets.__len__)
 
 
 class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
@@ -41,6 +47,8 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         self._relays: set[asyncio.Task[None]] = set()
         # A turn learns of a takeover a moment after the socket does.
         self._with_person = False
+        self._replying = False
+        self._behind = False
         self._closed = False
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -52,13 +60,15 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         origin = dict(self.scope["headers"]).get(b"origin", b"").decode("latin-1")
         try:
             site = await in_thread(allowed_site, site_id, origin)
-        except Problem:
+        except Exception as error:
+            problem_of(error, "Opening a socket")
             await self.close()
             return
         self._site_id = site.id
         self._allowance = await in_thread(Allowance, site, (self.scope["client"] or [""])[0])
         # Accepted first, because a browser can't read why a handshake was refused.
         await self.accept()
+        watching.sockets.add(self)
         await self._hold_socket(self._allowance, None)
 
     async def disconnect(self, code: int) -> None:
@@ -66,7 +76,8 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if self._allowance:
             self._allowance.release_socket()
         self._drop_relays()
-        await self._join(set())
+        self._join(set())
+        watching.sockets.discard(self)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         fields: Payload = {}
@@ -75,12 +86,35 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if self._allowance and not self._closed:
                 await self._handle(frames.validate(fields), self._allowance)
 
-    async def changed(self, event: dict[str, str]) -> None:
+    def last_told(self) -> tuple[str, watching.Standing | None] | None:
+        if self._visitor is None or self._turns or self._behind:
+            return None
+        standing = watching.Standing(self._seen.session, self._seen.change, self._replying)
+        return self._visitor.digest, standing if self._visitor.customer_id else None
+
+    def catch_up_soon(self) -> None:
+        """However many changes come meanwhile, a slow client has one catch-up waiting."""
+        if not (self._behind or self._closed):
+            self._behind = True
+            _start(self._catch_up_quietly())
+
+    def _changed(self, group: str, change: str) -> None:
+        if change == "session":
+            self.catch_up_soon()
+        else:
+            _start(self._sign_out(group, change))
+
+    async def _catch_up_quietly(self) -> None:
         async with self._reporting({}):
-            if event["change"] == "session":
+            # The visitor asked for nothing, and the watch tries again.
+            with suppress(*DATABASE_OUTAGES):
                 await self._catch_up(unasked=True)
-            elif self._visitor and event["group"] in self._joined:
-                await self._reset(event["change"])
+
+    async def _sign_out(self, group: str, reason: str) -> None:
+        async with self._syncing:
+            # A hello may have come first, and made this another visitor's socket.
+            if self._visitor and group in self._joined:
+                await self._reset(reason)
 
     async def _handle(self, frame: frames.Frame, allowance: Allowance) -> None:
         if frame.type == "ping":
@@ -90,9 +124,13 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         if self._visitor is None:
             raise Problem("bad_request", 'The first frame must be "hello".')
         if isinstance(frame, frames.Send):
+            if is_stopping() and not self._turns:
+                # The widget reconnects, to another process or the next, and sends it again.
+                return await self._close(_SERVICE_RESTART)
             said = Said(frame.text, frame.id)
+            refuse_if_busy()
             session_id = await in_thread(requests.open_session, self._visitor, allowance)
-            await self._follow(self._visitor)
+            self._follow(self._visitor)
             self._start_relay(frame.id, Turn(session_id, said))
         elif isinstance(frame, frames.Stop):
             if turn := self._turns.get(frame.id):
@@ -113,7 +151,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         async with self._syncing:
             # Whoever was here before, nothing more of theirs may reach this socket.
             before, self._visitor = self._visitor, None
-            await self._join(set())
+            self._join(set())
             try:
                 visitor = await in_thread(greeted)
             except Exception:
@@ -124,7 +162,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             if not await self._hold_socket(allowance, visitor):
                 return
             self._visitor, self._seen = visitor, Seen(frame.session, frame.change)
-            await self._follow(visitor)
+            self._follow(visitor)
             welcome = {"type": "welcome", "token": visitor.token, "identified": visitor.identified}
             await self._send(welcome)
         await self._catch_up()
@@ -139,7 +177,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     def _start_relay(self, sender_id: str, turn: Turn) -> None:
         self._turns.setdefault(sender_id, turn)
-        relay = asyncio.create_task(self._relay(sender_id, turn))
+        relay = _start(self._relay(sender_id, turn))
         self._relays.add(relay)
         relay.add_done_callback(self._relays.discard)
 
@@ -170,25 +208,28 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _catch_up(self, *, unasked: bool = False) -> None:
         async with self._syncing:
+            self._behind = False
             if (visitor := self._visitor) is None:
                 return
             changes = await in_thread(lambda: changes_since(customer_of(visitor), self._seen))
-            await self._follow(visitor)
+            self._follow(visitor)
             self._with_person = changes["with_person"]
-            before, self._seen = self._seen, Seen(changes["session"], changes["change"])
-            if not unasked or before != self._seen:
+            before = self._seen, self._replying
+            self._seen = Seen(changes["session"], changes["change"])
+            self._replying = changes["replying"]
+            if not unasked or before != (self._seen, self._replying):
                 await self._send({"type": "sync", **changes})
 
-    async def _follow(self, visitor: Visitor) -> None:
-        own = {customer_group(visitor.customer_id)} if visitor.customer_id else set()
-        await self._join({visitor.group} | own)
+    def _follow(self, visitor: Visitor) -> None:
+        own = {broadcasts.customer_group(visitor.customer_id)} if visitor.customer_id else set()
+        self._join(set() if self._closed else {visitor.group} | own)
 
-    async def _join(self, groups: set[str]) -> None:
+    def _join(self, groups: set[str]) -> None:
         before, self._joined = self._joined, groups
         for group in before - groups:
-            await self.channel_layer.group_discard(group, self.channel_name)
+            broadcasts.leave(group, self._changed)
         for group in groups - before:
-            await self.channel_layer.group_add(group, self.channel_name)
+            broadcasts.join(group, self._changed)
 
     @asynccontextmanager
     async def _reporting(self, frame: Payload) -> AsyncIterator[None]:
@@ -199,15 +240,10 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             await self._reset(signed_out.reason)
         except CustomerGone:
             # Perhaps only their session was deleted. The sync finds out which.
-            await self.changed({"change": "session"})
+            await self._catch_up_quietly()
             await self._send(_error(Problem("conflict", "That conversation has ended."), frame))
-        except Problem as problem:
-            await self._send(_error(problem, frame))
-        except Exception:
-            logger.exception("A widget's frame failed.")
-            await self._send(
-                _error(Problem("internal", "Something went wrong on our side."), frame)
-            )
+        except Exception as error:
+            await self._send(_error(problem_of(error, "A widget's frame"), frame))
 
     async def _reset(self, reason: str) -> None:
         self._visitor = None
@@ -215,11 +251,11 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         await self._send({"type": "reset", "reason": reason})
         await self._close()
 
-    async def _close(self) -> None:
+    async def _close(self, code: int | None = None) -> None:
         if not self._closed:
             self._closed = True
             with suppress(OSError):
-                await self.close()
+                await self.close(code)
 
     async def _send(self, frame: Payload) -> None:
         if not self._closed:
@@ -228,11 +264,23 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
                 await self.send(json.dumps(frame))
 
 
+async def finish_relays(seconds: float) -> None:
+    if _tasks:
+        await asyncio.wait(_tasks, timeout=seconds)
+
+
+def _start(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+    task = asyncio.create_task(work)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
 def _error(problem: Problem, frame: Payload) -> Payload:
     error: Payload = {"type": "error", "code": problem.code, "message": problem.message}
     for ours, theirs in (("about", "type"), ("id", "id")):
         if isinstance(frame.get(theirs), str):
             error[ours] = frame[theirs][:200]
-    if isinstance(problem, RateLimited):
+    if problem.retry_after:
         error["retry_after"] = problem.retry_after
     return error

@@ -8,9 +8,10 @@ from functools import cache
 
 from django.conf import settings
 from limits import RateLimitItem, RateLimitItemPerHour, RateLimitItemPerMinute
-from limits.storage import storage_from_string
+from limits.storage import MemoryStorage, RedisStorage
 from limits.strategies import FixedWindowRateLimiter
 
+from memory.connections import redis_client, redis_is_worth_trying, tolerating_redis
 from memory.errors import Problem
 from memory.installation import installation_keyring
 from memory.models import Site
@@ -27,8 +28,7 @@ _open_sockets: Counter[str] = Counter()
 class RateLimited(Problem):
     def __init__(self, what: str, scope: str, retry_after: int) -> None:
         message = f"Too many {what} {_WHO[scope]}. Try again in {retry_after} seconds."
-        super().__init__("rate_limited", message)
-        self.retry_after = retry_after
+        super().__init__("rate_limited", message, retry_after=retry_after)
 
 
 class Allowance:
@@ -80,18 +80,39 @@ class Allowance:
         return max(_FRAMES_A_MINUTE, 3 * self._limits.sockets_per_address)
 
     def _spend(self, what: str, **rates: RateLimitItem) -> None:
-        """All or none, so that one visitor's flood doesn't use up the site's share."""
-        for scope, rate in rates.items():
-            if not _limiter().test(rate, what, self._keys[scope]):
-                reset_at = _limiter().get_window_stats(rate, what, self._keys[scope]).reset_time
-                raise RateLimited(what, scope, max(1, math.ceil(reset_at - time.time())))
-        for scope, rate in rates.items():
-            _limiter().hit(rate, what, self._keys[scope])
+        counted = {scope: (rate, what, self._keys[scope]) for scope, rate in rates.items()}
+        refusal = None
+        # While Redis is down, each process counts by itself.
+        for shared in (True, False) if redis_is_worth_trying() else (False,):
+            with tolerating_redis():
+                refusal = _count(_limiter(shared), counted)
+                break
+        if refusal:
+            raise RateLimited(what, *refusal)
+
+
+def _count(
+    limiter: FixedWindowRateLimiter, counted: dict[str, tuple[RateLimitItem, str, str]]
+) -> tuple[str, int] | None:
+    """Or else give the scope that is used up, and the seconds to wait.
+
+    All or none, so that one visitor's flood doesn't use up the site's share.
+    """
+    for scope, counter in counted.items():
+        if not limiter.test(*counter):
+            reset_at = limiter.get_window_stats(*counter).reset_time
+            return scope, max(1, math.ceil(reset_at - time.time()))
+    for counter in counted.values():
+        limiter.hit(*counter)
+    return None
 
 
 @cache
-def _limiter() -> FixedWindowRateLimiter:
-    return FixedWindowRateLimiter(storage_from_string(settings.RATE_LIMIT_STORAGE))
+def _limiter(shared: bool) -> FixedWindowRateLimiter:
+    if not shared:
+        return FixedWindowRateLimiter(MemoryStorage())
+    pool = redis_client().connection_pool
+    return FixedWindowRateLimiter(RedisStorage(settings.REDIS_URL, pool, key_prefix="tsuzuki"))
 
 
 def _network(address: str) -> str:

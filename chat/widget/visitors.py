@@ -42,10 +42,13 @@ class Visitor:
     identified: bool = False
     # None until the visitor has written.
     customer_id: UUID | None = None
+    _digested: tuple[str, str] = field(default=("", ""), repr=False)
 
     @property
     def digest(self) -> str:
-        return installation_keyring().digest("visitor token", self.token)
+        if self._digested[0] != self.token:
+            self._digested = self.token, installation_keyring().digest("visitor token", self.token)
+        return self._digested[1]
 
     @property
     def group(self) -> str:

@@ -20,6 +20,7 @@ from inference.engines import ModelChoice, engine_for
 from inference.ranking.query import make_query
 from inference.request import Passage, Request
 from memory import engines
+from memory.connections import release_connections
 from memory.errors import Problem
 from memory.models import Site
 from memory.sites import instructions_of
@@ -52,6 +53,7 @@ def rehearse(
     )
     budget = opening_budget(engines.context_tokens(model))
     request = assemble(Materials(whole), budget=budget, summary_cap=settings.SUMMARY_TOKENS).request
+    release_connections()
     try:
         text, finished = _whole_reply(engine_for(model, engines.embedder()), request)
     except (EngineError, ValueError) as error:

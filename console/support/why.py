@@ -21,6 +21,7 @@ from console.support.transcript import stretch_of
 from inference import request as requests
 from inference.tokens import count_tokens
 from memory import audit, receipts
+from memory.connections import release_connections
 from memory.errors import Problem
 from memory.models import Instructions
 from memory.transcripts import find_message
@@ -95,6 +96,7 @@ def try_again(request: HttpRequest, session_id: UUID, seq: int) -> HttpResponse:
     ids = {"customer_id": customer.id, "session_id": session.id}
     audit.record(customer.site_id, member_of(request).email, "read", "replay", **ids)
     context: dict[str, Any] = {"model": model, "todays": todays}
+    release_connections()
     try:
         replayed = async_to_sync(replay)(
             session_id=session.id, seq=seq, model=model, todays_instructions=todays

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
 
+from prometheus_client import Counter
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.messages import (
     ModelMessage,
@@ -34,6 +35,7 @@ from inference.request import Form, ToolSpec
 from inference.tokens import count_tokens
 
 log = logging.getLogger(__name__)
+_ERRORS = Counter("tsuzuki_provider_errors", "Calls to a model that failed.", ["provider", "kind"])
 
 _RETRY_DELAYS = (0.5, 1.5)
 # No retry starts later than this into a call: the built-in engine's answer beats a long wait.
@@ -112,6 +114,7 @@ class Client:
             if isinstance(outcome, Answer):
                 self._learn(left_out)
                 return outcome
+            _ERRORS.labels(self.name.partition(":")[0], outcome.kind).inc()
             if listener and visible.text:
                 break
             if outcome.kind == "cut" and self._reasons() and not had_room:

@@ -36,7 +36,7 @@ const blank = () => ({
 export function createChat(widget, view) {
   const { store, emit } = widget;
   const chat = blank();
-  let archive, errorTimer, recheck;
+  let archive, errorTimer;
 
   const connection = createConnection(widget, {
     onOpen: hello,
@@ -158,9 +158,6 @@ export function createChat(widget, view) {
         active: last ? Date.parse(last.created_at) : 0,
         seen: Math.min(store().seen ?? 0, last?.seq ?? 0),
       });
-      // Nobody announces the end of a turn whose server died.
-      clearTimeout(recheck);
-      if (state.replying) recheck = setTimeout(() => chat.turn || hello(), 15000);
       if (chat.status === "online") return;
       chat.status = "online";
       chat.paging = false;

@@ -46,7 +46,8 @@ class Server:
 
     def __init__(self, folder, program=(sys.executable, str(ROOT / "manage.py")), **environment):
         self.folder, self.data, self.program = folder, folder / "data", program
-        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TSUZUKI_")}
+        ours = ("TSUZUKI_", "DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL")
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(ours)}
         self.environment = {**inherited, "TSUZUKI_DATA_DIR": str(self.data), **environment}
         self.process, self._warm, self.port = None, None, 0
 
@@ -60,10 +61,20 @@ class Server:
 
     def start(self, *arguments):
         """On the port that it had before, if it ran before."""
+        port = self._launch(["serve", "--port", str(self.port), *arguments], r":(\d+)/console/")
+        self.port = self.port or int(port.group(1))
+        assert httpx2.get(f"{self.url}/healthz", timeout=120, trust_env=False).is_success
+        return self
+
+    def start_worker(self, *arguments):
+        self._launch(["worker", *arguments], "worker is running")
+        return self
+
+    def _launch(self, arguments, announcement):
         with (self.folder / "log").open("a") as log:
-            logged = log.tell()
+            logged = len(self.log)
             self.process = subprocess.Popen(
-                [*self.program, "serve", "--port", str(self.port), *arguments],
+                [*self.program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -73,12 +84,9 @@ class Server:
 
         def announced():
             assert self.process.poll() is None, self.log
-            return re.search(r":(\d+)/console/", self.log[logged:])
+            return re.search(announcement, self.log[logged:])
 
-        self.port = self.port or int(eventually(announced, 180).group(1))
-        eventually(announced, 180)
-        assert httpx2.get(f"{self.url}/healthz", timeout=120, trust_env=False).is_success
-        return self
+        return eventually(announced, 180)
 
     def stop(self, kill=False):
         if self._warm:

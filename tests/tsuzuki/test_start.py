@@ -76,8 +76,8 @@ def test_databases_that_dont_belong_together_stop_the_start(existing, new_server
         ("TSUZUKI_TRUSTED_PROXIES", "everyone"),
         ("TSUZUKI_EMBEDDING_MODEL", "/no/such/folder"),
         ("EMAIL_URL", "pigeon://loft"),
-        ("DATABASE_URL", "postgres:///content"),
-        ("KEY_DATABASE_URL", "postgres:///keys"),
+        ("DATABASE_URL", "mysql://host/content"),
+        ("KEY_DATABASE_URL", "postgres://host"),
         ("REDIS_URL", "redis:///0"),
     ],
 )

@@ -5,13 +5,13 @@ from memory.customers import find_customer
 from memory.keys.models import Tombstone
 from memory.models import Customer
 from tests.support.api import eventually
-from tsuzuki.celery import EmbeddedWorker
+from tsuzuki.celery import Worker
 from tsuzuki.logs import ContentFreeFormatter
 
 
 def test_the_worker_thread_keeps_up_and_stops_when_asked(api):
     api.say("I live in Tromsø")
-    worker = EmbeddedWorker()
+    worker = Worker()
     worker.start()
     try:
         eventually(lambda: "Tromsø" in api.customer()["profile"])
@@ -24,7 +24,7 @@ def test_an_erasure_is_finished_while_every_worker_is_busy(api, monkeypatch):
     monkeypatch.setattr("memory.upkeep.keep_up", lambda _: busy.append(1) or not held.wait(60))
     for name in ("ada", "ben", "cy", "di"):
         api.say("Hello", customer=name)
-    worker = EmbeddedWorker()
+    worker = Worker()
     worker.start()
     try:
         eventually(lambda: len(busy) == 4)

@@ -48,7 +48,8 @@ class TsuzukiCommand(BaseCommand):
             raise CommandError(f"{error.filename}: {error.strerror}.") from None
 
     def prepare(self) -> None:
-        if not (self.starts_installation or (settings.DATA_DIR / "content.sqlite3").exists()):
+        found = settings.ON_POSTGRESQL or (settings.DATA_DIR / "content.sqlite3").exists()
+        if not (self.starts_installation or found):
             raise CommandError(
                 f"{settings.DATA_DIR} holds no installation. Check TSUZUKI_DATA_DIR."
             )

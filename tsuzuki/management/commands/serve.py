@@ -1,12 +1,9 @@
 import os
 import secrets
-import socket
 from contextlib import suppress
 from typing import Any
 
-import uvicorn
 from django.conf import settings
-from django.core.management import CommandError
 from django.urls import get_resolver
 from django.utils import timezone
 
@@ -18,12 +15,13 @@ from inference.engine import Backlog
 from inference.engines import engine_for
 from inference.sensitive import without_secrets
 from memory import engines
+from memory.connections import release_connections
 from memory.erasure import find_restored_rows
 from memory.models import Site
-from tsuzuki.body_limits import MAX_MESSAGE_BYTES
 from tsuzuki.demo.shop import set_up_shop
 from tsuzuki.management.base import TsuzukiCommand
 from tsuzuki.management.serving import serving
+from tsuzuki.server import Server, listen
 
 _DEMO_ADMIN = "admin@example.com"
 _EVERY_ADDRESS = ("0.0.0.0", "::")
@@ -43,7 +41,7 @@ class Command(TsuzukiCommand):
             return super().execute(*args, **options)
 
     def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
-        listener = _listen(host, port)
+        listener = listen(host, port)
         port = listener.getsockname()[1]
         name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
         url = settings.PUBLIC_URL or f"http://{name}:{port}"
@@ -55,30 +53,17 @@ class Command(TsuzukiCommand):
             set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
         _warm_up()
         self._introduce(url, demo)
+        release_connections()
 
-        from tsuzuki.asgi import SHUTDOWN_SECONDS, application
-
-        config = uvicorn.Config(
-            application,
-            lifespan="on",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=bool(settings.TRUSTED_PROXIES),
-            forwarded_allow_ips=settings.TRUSTED_PROXIES,
-            ws_max_size=MAX_MESSAGE_BYTES,
-            # Its buffers would be most of what an idle socket costs.
-            ws_per_message_deflate=False,
-            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
-        )
-        server = uvicorn.Server(config)
+        server = Server()
         with suppress(KeyboardInterrupt):
             server.run([listener])
         # Python would wait for a crawl or a model's call. What is cut off is still due.
         os._exit(0 if server.started else 1)
 
     def _introduce(self, url: str, demo: bool) -> None:
-        lines = [f"Tsuzuki is serving. Its data is in {settings.DATA_DIR}.", ""]
+        place = "PostgreSQL" if settings.ON_POSTGRESQL else settings.DATA_DIR
+        lines = [f"Tsuzuki is serving. Its data is in {place}.", ""]
         if demo:
             lines.append(f"  Demo shop  {url}/demo/")
         lines.append(f"  Console    {url}/console/")
@@ -92,18 +77,6 @@ class Command(TsuzukiCommand):
             lines.append(f"  {url}{setup_link()}")
         self.stdout.write("\n".join(lines) + "\n\n")
         self.stdout.flush()
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=2048)
-    except (OSError, OverflowError) as error:
-        message = f"Can't listen on {host} port {port}: {error}. Try another --host or --port."
-        raise CommandError(message) from None
-    # Accepted sockets inherit it. Without it, small frames wait 40 ms for one another.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
 
 
 def _warm_up() -> None:

@@ -1,0 +1,66 @@
+"""How many turns a process takes on. Past that it says "busy", before anything is stored."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from uuid import UUID
+
+from django.conf import settings
+
+from chat import metrics
+from memory.errors import Problem
+
+MAX_WAITING_A_SESSION = 100
+_RETRY_SECONDS = 2
+
+_running: set[UUID] = set()
+_in_line: Counter[UUID] = Counter()
+_locks: dict[UUID, asyncio.Lock] = {}
+_stopping = False
+
+metrics.TURNS_RUNNING.set_function(_running.__len__)
+
+
+def stop_admitting() -> None:
+    global _stopping
+    _stopping = True
+
+
+def is_stopping() -> bool:
+    return _stopping
+
+
+def refuse_if_busy() -> None:
+    if _stopping:
+        raise busy("The server is restarting.")
+    if len(_running) >= settings.MAX_TURNS:
+        raise busy("The server is busy with other turns.")
+
+
+def busy(cause: str, work: str = "turn") -> Problem:
+    metrics.BUSY.labels(work).inc()
+    return Problem("busy", f"{cause} Please try again.", retry_after=_RETRY_SECONDS)
+
+
+@asynccontextmanager
+async def admitted(session_id: UUID) -> AsyncIterator[None]:
+    """In order of arrival. A session takes one place, however many of its turns are waiting.
+
+    The lease keeps other processes out. The lock only spares this one's turns the polling.
+    """
+    if _in_line[session_id] > MAX_WAITING_A_SESSION:
+        raise busy("Too many turns are waiting for this session.")
+    _in_line[session_id] += 1
+    try:
+        async with _locks.setdefault(session_id, asyncio.Lock()):
+            refuse_if_busy()
+            _running.add(session_id)
+            try:
+                yield
+            finally:
+                _running.discard(session_id)
+    finally:
+        _in_line[session_id] -= 1
+        if not _in_line[session_id]:
+            del _in_line[session_id], _locks[session_id]

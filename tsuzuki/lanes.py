@@ -1,0 +1,75 @@
+"""Bounds on blocking views. Django gives each its own thread, and so its own connections."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+
+from asgiref.sync import iscoroutinefunction, sync_to_async
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import Resolver404, resolve
+from django.utils.decorators import async_only_middleware
+
+from chat.api.routes import error_response
+from chat.turn.admission import busy
+from memory.connections import release_connections
+
+_Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
+
+_LARGE_BYTES = 1024 * 1024
+
+
+class _Lane:
+    def __init__(self, name: str, *, running: int, waiting: int) -> None:
+        self.name = name
+        self._places, self._most, self._present = asyncio.Semaphore(running), running + waiting, 0
+
+    @property
+    def full(self) -> bool:
+        return self._present >= self._most
+
+    @asynccontextmanager
+    async def entered(self) -> AsyncIterator[None]:
+        self._present += 1
+        try:
+            async with self._places:
+                yield
+        finally:
+            self._present -= 1
+
+
+@async_only_middleware
+def keep_to_lanes(get_response: _Handler) -> _Handler:
+    """The body is read before and the response sent after, so a slow client holds no place."""
+    requests = _Lane("request", running=10, waiting=500)
+    uploads = _Lane("upload", running=2, waiting=4)
+
+    async def handle(request: HttpRequest) -> HttpResponseBase:
+        if not _blocks(request):
+            return await get_response(request)
+        large = int(request.META.get("CONTENT_LENGTH") or 0) > _LARGE_BYTES
+        lane = uploads if large or "Transfer-Encoding" in request.headers else requests
+        if lane.full:
+            return _refusal(request, lane)
+        async with lane.entered():
+            try:
+                return await get_response(request)
+            finally:
+                # In the view's own thread. Django would keep them until a download has ended.
+                await sync_to_async(release_connections)()
+
+    return handle
+
+
+def _blocks(request: HttpRequest) -> bool:
+    try:
+        return not iscoroutinefunction(resolve(request.path_info).func)
+    except Resolver404:
+        return True
+
+
+def _refusal(request: HttpRequest, lane: _Lane) -> HttpResponse:
+    problem = busy(f"The server is busy with other {lane.name}s.", lane.name)
+    if request.path.startswith("/api/"):
+        return error_response(problem)
+    headers = {"Retry-After": str(problem.retry_after)}
+    return HttpResponse(problem.message, "text/plain", problem.status, headers=headers)

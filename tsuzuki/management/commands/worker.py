@@ -1,0 +1,51 @@
+import os
+import signal
+import threading
+from typing import Any
+
+from django.conf import settings
+from django.core.management import CommandError
+
+from memory import engines
+from memory.connections import release_connections
+from tsuzuki.celery import WORKER_THREADS, Worker
+from tsuzuki.management.base import TsuzukiCommand
+from tsuzuki.management.serving import serving
+
+_STOP_SECONDS = 10
+
+
+class Command(TsuzukiCommand):
+    help = "Run upkeep and its schedule, when scaled out. Any number can run."
+    starts_installation = True
+
+    def add_arguments(self, parser: Any) -> None:
+        parser.add_argument(
+            "--threads",
+            type=int,
+            choices=range(1, 65),
+            metavar="N",
+            default=WORKER_THREADS,
+            help=f"Tasks at once (default {WORKER_THREADS}). A language model's upkeep needs more.",
+        )
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        if not settings.REDIS_URL:
+            raise CommandError("A worker needs REDIS_URL. Without it, `serve` runs upkeep itself.")
+        with serving():
+            return super().execute(*args, **options)
+
+    def handle(self, *args: Any, threads: int, **options: Any) -> None:
+        stopping, worker = threading.Event(), Worker(threads)
+        for name in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(name, lambda *_: stopping.set())
+        engines.embedder()
+        release_connections()
+        worker.start()
+        self.stdout.write("Tsuzuki's worker is running.")
+        self.stdout.flush()
+        while worker.alive and not stopping.wait(1):
+            pass
+        worker.stop(_STOP_SECONDS)
+        # Python would wait for a crawl or a model's call. What is cut off is still due.
+        os._exit(0 if stopping.is_set() else 1)

@@ -1,0 +1,63 @@
+"""The web server: where it listens, and how it stops."""
+
+import asyncio
+import socket
+
+import uvicorn
+from django.conf import settings
+from django.core.management import CommandError
+
+from chat.turn.admission import stop_admitting
+from chat.turn.steps import finish_running_turns
+from chat.widget.consumer import finish_relays
+from tsuzuki.body_limits import MAX_MESSAGE_BYTES
+
+TURNS_FINISH_SECONDS = 60
+_REQUESTS_FINISH_SECONDS = 10
+
+
+class Server(uvicorn.Server):
+    def __init__(self) -> None:
+        config = uvicorn.Config(
+            "tsuzuki.asgi:application",
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=bool(settings.TRUSTED_PROXIES),
+            forwarded_allow_ips=settings.TRUSTED_PROXIES,
+            ws_max_size=MAX_MESSAGE_BYTES,
+            # Its buffers would be most of what an idle socket costs.
+            ws_per_message_deflate=False,
+            timeout_graceful_shutdown=_REQUESTS_FINISH_SECONDS,
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """uvicorn closes websockets first, so visitors would miss the end of their replies."""
+        stop_admitting()
+        # A proxy takes a refused connection to another process.
+        for listener in self.servers:
+            listener.close()
+        finishing = asyncio.create_task(_finish_turns())
+        # A second Ctrl-C cuts the wait short.
+        while not (finishing.done() or self.force_exit):
+            await asyncio.wait([finishing], timeout=0.1)
+        await super().shutdown(sockets)
+
+
+async def _finish_turns() -> None:
+    await finish_running_turns(TURNS_FINISH_SECONDS)
+    await finish_relays(2)
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except (OSError, OverflowError) as error:
+        message = f"Can't listen on {host} port {port}: {error}. Try another --host or --port."
+        raise CommandError(message) from None
+    # Accepted sockets inherit it. Without it, small frames wait 40 ms for one another.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

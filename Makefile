@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
+# The databases that tests run on: sqlite or postgresql.
+ON ?= sqlite
 
 .PHONY: run test check lock
 
@@ -9,7 +11,7 @@ run: .venv/runtime
 	@$(BIN)/python manage.py serve --demo $(ARGS)
 
 test: .venv/development
-	$(BIN)/pytest $(ARGS)
+	TESTS_ON=$(ON) $(BIN)/pytest $(or $(ARGS),-n 2)
 
 check: .venv/development
 	$(BIN)/ruff check

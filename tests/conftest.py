@@ -4,15 +4,38 @@ from tests.support.api import InProcessApi
 from tests.support.browser import browser, host_site  # noqa: F401
 from tests.support.cluster import new_cluster  # noqa: F401
 from tests.support.console import console_owner, open_console  # noqa: F401
+from tests.support.databases import databases, tables  # noqa: F401
 from tests.support.model_server import model_server  # noqa: F401
 from tests.support.needs import embedder  # noqa: F401
 from tests.support.server import new_server, server  # noqa: F401
+from tests.support.size import ON_POSTGRESQL
+
+_ON_EITHER_DATABASE = {"databases", "server", "new_server", "live"}
+_OWN_SIZE = ("tests/faults/", "tests/tsuzuki/test_backups.py")
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if "installation" in item.fixturenames:
-            item.add_marker(pytest.mark.django_db(transaction=True, databases="__all__"))
+def pytest_configure(config):
+    for marker in (
+        "own_size: picks its own databases, so the run on PostgreSQL leaves it out",
+        "postgresql: means nothing on SQLite, so only the run on PostgreSQL has it",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_collection_modifyitems(config, items):
+    config.hook.pytest_deselected(items=[item for item in items if not _belongs_in_run(item)])
+    items[:] = filter(_belongs_in_run, items)
+
+
+def _belongs_in_run(item):
+    if item.get_closest_marker("postgresql"):
+        return ON_POSTGRESQL
+    own_size = (
+        item.get_closest_marker("own_size")
+        or "new_cluster" in item.fixturenames
+        or item.nodeid.startswith(_OWN_SIZE)
+    )
+    return not ON_POSTGRESQL or bool(_ON_EITHER_DATABASE & set(item.fixturenames) and not own_size)
 
 
 @pytest.hookimpl(wrapper=True, specname="pytest_collection_modifyitems")
@@ -29,7 +52,7 @@ def anyio_backend():
 
 
 @pytest.fixture
-def installation(transactional_db, settings):
+def installation(databases, settings):  # noqa: F811
     """Both databases, empty but for what a first start makes."""
     import tsuzuki.celery  # noqa: F401
     from memory.installation import open_installation

@@ -1,4 +1,4 @@
-"""The product's settings, on a throw-away data folder, whatever the developer's own are."""
+"""The product's settings, on throw-away databases, whatever the developer's own are."""
 
 import atexit
 import os
@@ -6,20 +6,17 @@ import shutil
 import tempfile
 from unittest import mock
 
+from tests.support.size import new_databases
+
 _folder = tempfile.mkdtemp(prefix="tsuzuki-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 _OURS = ("TSUZUKI_", "DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL")
 for _name in [name for name in os.environ if name.startswith(_OURS)]:
     del os.environ[_name]
-os.environ["TSUZUKI_DATA_DIR"] = _folder
+os.environ.update(new_databases(), TSUZUKI_DATA_DIR=_folder)
 
 with mock.patch("tsuzuki.environment.load_env_file"):
     from tsuzuki.settings import *  # noqa: F403
-    from tsuzuki.settings import DATABASES
-
-# Real files, since the tests use threads and read the bytes on disk.
-for _database in DATABASES.values():
-    _database["TEST"] = {"NAME": _database["NAME"], "DEPENDENCIES": []}
 
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 LOGGING = {"level": "WARNING"}

@@ -7,6 +7,7 @@ from chat.api.keys import create_api_key
 from memory.sites import create_site
 from tests.support.api import InProcessApi, error_code, ok
 from tests.support.model_server import says
+from tests.support.stored import stored_bytes
 
 
 def test_every_route_needs_a_live_key(api):
@@ -27,11 +28,11 @@ def test_every_route_needs_a_live_key(api):
             assert error_code(response) == (401, "unauthorized"), (method, path)
 
 
-def test_a_key_can_be_revoked_and_is_stored_hashed(api, settings):
+def test_a_key_can_be_revoked_and_is_stored_hashed(api):
     made = ok(api.post("/site/keys", json={"label": "Warehouse"}))
     second = InProcessApi(api.site, made["api_key"])
     assert second.get("/site").is_success
-    on_disk = b"".join(path.read_bytes() for path in settings.DATA_DIR.iterdir())
+    on_disk = stored_bytes()
     assert b"Warehouse" in on_disk
     assert made["api_key"].encode() not in on_disk
 
@@ -138,7 +139,7 @@ def test_a_file_over_the_limit_is_refused_by_name(api):
     assert "huge.pdf" in response.json()["error"]["message"]
 
 
-def test_a_models_key_is_sealed_and_doesnt_follow_to_another_address(api, model_server, settings):
+def test_a_models_key_is_sealed_and_doesnt_follow_to_another_address(api, model_server):
     changed = api.configure(model="compatible:m", model_url=model_server.url, model_key="sk-canary")
     api.say("Hello")
     api.configure(model_url=f"{model_server.origin}/other")
@@ -149,7 +150,7 @@ def test_a_models_key_is_sealed_and_doesnt_follow_to_another_address(api, model_
     )
     assert ("sk-canary" in first, "sk-canary" in second) == (True, False)
     assert "sk-canary" not in json.dumps(changed)
-    assert all(b"sk-canary" not in path.read_bytes() for path in settings.DATA_DIR.iterdir())
+    assert b"sk-canary" not in stored_bytes()
 
 
 @pytest.fixture

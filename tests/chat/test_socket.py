@@ -1,9 +1,7 @@
 import io
 import json
-import sqlite3
 import threading
 import zipfile
-from contextlib import closing
 
 import httpx2
 import pytest
@@ -15,11 +13,7 @@ from tests.support.socket import ORIGIN
 
 
 def rows(server):
-    counts = []
-    for name, table in (("content", "memory_customer"), ("keys", "keys_key")):
-        with closing(sqlite3.connect(server.data / f"{name}.sqlite3")) as database:
-            counts += database.execute(f"SELECT count(*) FROM {table}").fetchone()
-    return counts
+    return server.count_rows("memory_customer", "keys_key")
 
 
 def remembered(visitor):

@@ -13,6 +13,7 @@ from memory.models import Customer, Evidence
 from memory.tasks import sweep_memory
 from tests.support.api import ok
 from tests.support.model_server import ModelServer, as_json, calls, says
+from tests.support.stored import stored_bytes
 
 ORDER = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
 CANARIES = ("argument-canary", "result-canary", "reasoning-canary")
@@ -69,7 +70,7 @@ def test_a_call_is_signed_and_carries_the_customer_that_the_server_knows(
     assert "tool look_up at 127.0.0.1" in ok(api.delete("/customers/ada"))["recipients"]
 
 
-def test_machinery_is_stored_nowhere(api, model_server, backend, caplog, settings):
+def test_machinery_is_stored_nowhere(api, model_server, backend, caplog):
     caplog.set_level(logging.INFO)
     model_server.will(calls("cancel", {"order": "argument-canary"}, reasoning="reasoning-canary"))
     api.say("Cancel my order please")
@@ -82,7 +83,7 @@ def test_machinery_is_stored_nowhere(api, model_server, backend, caplog, setting
     assert "Cancel my order" in opened
     kept = [opened, caplog.text, model_server.received[2].raw.decode()]
     kept += [archive.read(name).decode() for name in archive.namelist()]
-    kept += [path.read_bytes().decode("latin-1") for path in settings.DATA_DIR.iterdir()]
+    kept += [stored_bytes().decode("latin-1")]
     assert not [canary for canary in CANARIES if canary in "".join(kept)]
 
 

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 import httpx2
@@ -14,6 +15,9 @@ import pytest
 
 from tests.support.api import Api, eventually
 from tests.support.needs import ROOT
+from tests.support.services import Redis
+from tests.support.size import ON_POSTGRESQL, new_databases
+from tests.support.stored import count_rows, stored_bytes
 
 _RUN_COMMANDS = """
 import io, json, os, sys, django
@@ -137,20 +141,35 @@ class Server:
         return json.loads(self._warm.stdout.readline())
 
     def bytes_on_disk(self):
-        return b"".join(path.read_bytes() for path in self.folder.rglob("*") if path.is_file())
+        """What is stored, and the logs."""
+        files = (path for path in self.folder.rglob("*") if self.data not in path.parents)
+        others = b"".join(path.read_bytes() for path in files if path.is_file())
+        return stored_bytes(self.environment) + others
+
+    def count_rows(self, *tables):
+        return [count_rows(self.environment, table) for table in tables]
 
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """Shared, so a test makes a site of its own. A site's model replies, and does no upkeep."""
-    shared = Server(
-        tmp_path_factory.mktemp("server"),
-        TSUZUKI_MEMORY_MODEL="builtin",
-        TSUZUKI_TRUSTED_PROXIES="127.0.0.1",
-        TSUZUKI_ALLOWED_PRIVATE_HOSTS="127.0.0.1",
-    )
-    yield shared.start()
-    shared.stop()
+    folder = tmp_path_factory.mktemp("server")
+    environment = {
+        "TSUZUKI_MEMORY_MODEL": "builtin",
+        "TSUZUKI_TRUSTED_PROXIES": "127.0.0.1",
+        "TSUZUKI_ALLOWED_PRIVATE_HOSTS": "127.0.0.1",
+        **new_databases(),
+    }
+    with ExitStack() as stack:
+        if ON_POSTGRESQL:
+            stack.callback((redis := Redis()).remove)
+            environment["REDIS_URL"] = redis.start().url
+            # Inside the server's folder, so that `bytes_on_disk` reads its log too.
+            (folder / "worker").mkdir()
+            stack.callback((worker := Server(folder / "worker", **environment)).stop)
+            worker.start_worker()
+        stack.callback((shared := Server(folder, **environment)).stop)
+        yield shared.start()
 
 
 @pytest.fixture
@@ -159,7 +178,7 @@ def new_server(tmp_path_factory):
     made = []
 
     def make(**options):
-        made.append(Server(tmp_path_factory.mktemp("server"), **options))
+        made.append(Server(tmp_path_factory.mktemp("server"), **new_databases() | options))
         return made[-1]
 
     yield make

@@ -78,6 +78,8 @@ class Postgres(_Service):
             shutil.chown(self.folder, "postgres")
         self._durable, self._names = durable, (f"tsuzuki_{n}" for n in itertools.count())
         options = ["--username=tsuzuki", "--auth=trust", "--encoding=UTF8", "--locale=C.UTF-8"]
+        # Most servers sort text by a language's rules, where SQLite sorts by bytes.
+        options += ["--locale-provider=icu", "--icu-locale=en-US"]
         subprocess.run(
             [initdb, "--no-sync", *options, self.folder / "data"],
             check=True,

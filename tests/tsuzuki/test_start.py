@@ -32,12 +32,14 @@ def refusal(server, **environment):
     return done.stderr
 
 
+@pytest.mark.own_size
 def test_a_missing_master_key_stops_the_start_and_is_not_replaced(existing):
     (existing.data / "master.key").unlink()
     assert "master key is missing" in refusal(existing)
     assert not (existing.data / "master.key").exists()
 
 
+@pytest.mark.own_size
 def test_a_wrong_master_key_stops_the_start(existing):
     assert "TSUZUKI_MASTER_KEY is wrong" in refusal(existing, TSUZUKI_MASTER_KEY="w" * 43)
     (existing.data / "master.key").write_text("w" * 43)
@@ -45,12 +47,14 @@ def test_a_wrong_master_key_stops_the_start(existing):
     assert (existing.data / "master.key").read_text() == "w" * 43
 
 
+@pytest.mark.own_size
 def test_the_master_key_can_move_to_the_environment(existing):
     key = (existing.data / "master.key").read_text()
     (existing.data / "master.key").unlink()
     assert existing.json_of("create_site", "Second", TSUZUKI_MASTER_KEY=f"{'n' * 43},{key}")
 
 
+@pytest.mark.own_size
 def test_databases_that_dont_belong_together_stop_the_start(existing, new_server):
     other = new_server()
     other.json_of("create_site", "Other")
@@ -81,16 +85,19 @@ def test_databases_that_dont_belong_together_stop_the_start(existing, new_server
         ("REDIS_URL", "redis:///0"),
     ],
 )
+@pytest.mark.own_size
 def test_a_bad_setting_stops_the_start_by_name(new_server, name, value):
     assert refusal(new_server(), **{name: value}).startswith(name)
 
 
+@pytest.mark.own_size
 def test_a_dot_env_file_is_read_as_windows_saves_it(new_server):
     server = new_server()
     (server.folder / ".env").write_bytes(b'\xef\xbb\xbfTSUZUKI_MODEL = "gpt-9" # newest\r\n')
     assert "'gpt-9'" in refusal(server)
 
 
+@pytest.mark.own_size
 def test_without_the_embedding_model_it_says_so_and_ranks_by_words(new_server, tmp_path):
     server = new_server(
         HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path)
@@ -118,6 +125,7 @@ def test_the_log_names_routes_and_no_customer_even_when_things_fail(new_server, 
     assert b"heliotrope" not in server.bytes_on_disk()
 
 
+@pytest.mark.own_size
 def test_on_sigterm_a_running_turn_is_finished_and_the_files_are_whole(new_server, model_server):
     server = new_server(TSUZUKI_MEMORY_MODEL="builtin").start()
     api = server.create_site().api

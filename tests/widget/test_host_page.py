@@ -1,7 +1,5 @@
 import gzip
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -94,9 +92,7 @@ def test_the_browser_keeps_only_a_token_and_counters(signed_in):
 
 def test_a_visitor_who_never_writes_creates_no_row(visit, server, shop, customer):
     def rows():
-        with closing(sqlite3.connect(server.data / "content.sqlite3")) as database:
-            tables = ("memory_customer", "memory_session", "chat_visitortoken")
-            return [database.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in tables]
+        return server.count_rows("memory_customer", "memory_session", "chat_visitortoken")
 
     before = rows()
     chat = visit().open()

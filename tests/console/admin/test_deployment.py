@@ -7,6 +7,7 @@ import httpx2
 import pytest
 
 from tests.support.server import Server
+from tests.support.size import new_databases
 
 PUBLIC = "https://chat.example.com:8443"
 
@@ -18,6 +19,7 @@ def live(tmp_path_factory):
         TSUZUKI_PUBLIC_URL=PUBLIC,
         TSUZUKI_TRUSTED_PROXIES="127.0.0.1",
         TSUZUKI_EMBEDDING_MODEL="none",
+        **new_databases(),
     )
     with socket.create_server(("127.0.0.1", 0)) as free:
         server.port = free.getsockname()[1]

@@ -44,6 +44,7 @@ def page(browser):
     assert not complaints
 
 
+@pytest.mark.own_size
 def test_the_first_run_ends_with_a_chat_that_works(page, new_server, host_site):
     server, asked = new_server(TSUZUKI_EMBEDDING_MODEL="none").start(), []
     link, token = re.search(r"(http\S+/setup/#(\S+))", server.log).groups()

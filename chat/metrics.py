@@ -18,3 +18,10 @@ FIRST_TEXT_SECONDS = Histogram(
 TURNS_RUNNING = Gauge("tsuzuki_turns_running", "Turns that count against TSUZUKI_MAX_TURNS.")
 BUSY = Counter("tsuzuki_busy", "Work that was refused as busy.", ["work"])
 SOCKETS = Gauge("tsuzuki_sockets", "Open widget sockets.")
+TASK_FAILURES = Counter("tsuzuki_task_failures", "Upkeep tasks and sweeps that raised.", ["task"])
+
+# These are the installation's, and are looked up at each scrape.
+SERVICE_UP = Gauge("tsuzuki_service_up", "Whether a database, or Redis, answers.", ["service"])
+UPKEEP_DUE = Gauge("tsuzuki_upkeep_due_sessions", "Sessions with upkeep due, up to 10,000.")
+UPKEEP_LAG_SECONDS = Gauge("tsuzuki_upkeep_lag_seconds", "How long the first of them has waited.")
+HINTS = Gauge("tsuzuki_hints_queued", "Tasks that wait for a worker.")

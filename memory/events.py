@@ -31,10 +31,16 @@ def hint(task: str, row_id: UUID) -> None:
     transaction.on_commit(lambda: _send(task, row_id), robust=True)
 
 
+def hints_waiting() -> int:
+    """In the queue, and with this process's worker."""
+    with current_app.producer_or_acquire() as producer:
+        queued: int = producer.channel.queue_declare(QUEUE).message_count
+    return queued + len(state.reserved_requests)
+
+
 def _send(task: str, row_id: UUID) -> None:
     if settings.REDIS_URL and not redis_is_worth_trying():
         return
-    with tolerating_redis(), current_app.producer_or_acquire() as producer:
-        waiting = producer.channel.queue_declare(QUEUE).message_count
-        if waiting + len(state.reserved_requests) < MAX_HINTS:
-            current_app.send_task(task, [str(row_id)], producer=producer)
+    with tolerating_redis():
+        if hints_waiting() < MAX_HINTS:
+            current_app.send_task(task, [str(row_id)])

@@ -21,9 +21,6 @@ logger = logging.getLogger("tsuzuki.requests")
 @async_only_middleware
 def log_and_check_host(get_response: _Handler) -> _Handler:
     async def handle(request: HttpRequest) -> HttpResponseBase:
-        # A load balancer asks by address, and too often to log.
-        if request.path == "/healthz":
-            return await get_response(request)
         try:
             request.get_host()
         except DisallowedHost:
@@ -36,11 +33,13 @@ def log_and_check_host(get_response: _Handler) -> _Handler:
             response = error_response(Problem("method_not_allowed", f"This route takes {allowed}."))
             response["Allow"] = allowed
         route = f"/{request.resolver_match.route}" if request.resolver_match else "(no route)"
-        milliseconds = (time.monotonic() - started) * 1000
+        ms = round((time.monotonic() - started) * 1000)
         # An open console asks every second or two, which would bury all else in the log.
         if response.status_code >= 400 or request.headers.get("HX-Trigger") not in _POLLERS:
-            status = response.status_code
-            logger.info("%s %s %d %.0f ms", request.method, route, status, milliseconds)
+            fields = {"method": request.method, "route": route, "status": response.status_code}
+            logger.info(
+                "%s %s %d %d ms", *fields.values(), ms, extra={"fields": fields | {"ms": ms}}
+            )
         return response
 
     return handle

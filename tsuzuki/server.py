@@ -11,6 +11,7 @@ from chat.turn.admission import stop_admitting
 from chat.turn.steps import finish_running_turns
 from chat.widget.consumer import finish_relays
 from tsuzuki.body_limits import MAX_MESSAGE_BYTES
+from tsuzuki.monitoring import monitored
 
 TURNS_FINISH_SECONDS = 60
 _REQUESTS_FINISH_SECONDS = 10
@@ -18,8 +19,10 @@ _REQUESTS_FINISH_SECONDS = 10
 
 class Server(uvicorn.Server):
     def __init__(self) -> None:
+        from tsuzuki.asgi import application
+
         config = uvicorn.Config(
-            "tsuzuki.asgi:application",
+            monitored(application),
             lifespan="on",
             log_config=None,
             access_log=False,

@@ -36,6 +36,7 @@ CONTEXT_TOKENS = env.setting("TSUZUKI_CONTEXT_TOKENS", env.number(1000, 10_000_0
 WINDOW_MESSAGES = env.setting("TSUZUKI_WINDOW_MESSAGES", env.number(2, 200), 12)
 SUMMARY_TOKENS = env.setting("TSUZUKI_SUMMARY_TOKENS", env.number(50, 10_000), 400)
 MAX_TURNS = env.setting("TSUZUKI_MAX_TURNS", env.number(1, 10_000), 256)
+METRICS_TOKEN = env.setting("TSUZUKI_METRICS_TOKEN", str, "")
 ALLOWED_PRIVATE_HOSTS: list[str] = env.setting("TSUZUKI_ALLOWED_PRIVATE_HOSTS", env.listed, [])
 
 PUBLIC_URL = env.setting("TSUZUKI_PUBLIC_URL", env.public_url, "")
@@ -50,7 +51,6 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https:")
 SECURE_HSTS_SECONDS = 365 * 86_400 if SESSION_COOKIE_SECURE else 0
 SECURE_SSL_REDIRECT = SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = SESSION_COOKIE_SECURE
 SECURE_SSL_HOST = urlsplit(PUBLIC_URL).netloc
-SECURE_REDIRECT_EXEMPT = ["^healthz$"]
 
 _mail = env.setting("EMAIL_URL", env.mail_server, env.MailServer())
 CAN_SEND_MAIL = bool(_mail.host)

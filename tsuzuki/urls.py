@@ -1,27 +1,12 @@
-from django.db import DatabaseError
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views import defaults
 from django.views.generic import RedirectView
 
 from chat.api.routes import api, error_response
-from chat.threads import in_thread
 from chat.widget import views as widget
 from memory.errors import NotFound
-from memory.keys.models import KeyDatabase
-from memory.models import Installation
 from tsuzuki.demo.shop import shop_page
-
-
-async def healthz(request: HttpRequest) -> HttpResponse:
-    try:
-        ready = await in_thread(
-            lambda: Installation.objects.exists() and KeyDatabase.objects.exists()
-        )
-    except DatabaseError:
-        ready = False
-    text, status = ("ok\n", 200) if ready else ("A database can't be reached.\n", 503)
-    return HttpResponse(text, "text/plain", status)
 
 
 def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -31,7 +16,6 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
 
 
 urlpatterns = [
-    path("healthz", healthz),
     path("widget.js", widget.asset, {"name": "loader.js"}),
     path("widget/config", widget.config),
     path("widget/<path:name>", widget.asset),

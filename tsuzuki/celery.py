@@ -1,5 +1,6 @@
 """Celery, and its worker: a thread of the server when embedded, or else a process of its own."""
 
+import logging
 import threading
 from typing import Any
 
@@ -7,11 +8,14 @@ from celery import Celery, signals
 from celery.worker import state
 from django.conf import settings
 
+from chat import metrics
 from memory.connections import REDIS_TIMEOUTS, release_connections
 from memory.events import QUEUE
 
 SWEEP_SECONDS = 2
 WORKER_THREADS = 4
+
+logger = logging.getLogger(__name__)
 
 app = Celery(
     "tsuzuki",
@@ -51,7 +55,14 @@ def _after_task(**signal: Any) -> None:
     release_connections()
 
 
+def _report_failure(sender: Any, exception: Exception, **signal: Any) -> None:
+    metrics.TASK_FAILURES.labels(sender.name).inc()
+    fields = {"task": sender.name}
+    logger.error("The task %s failed.", sender.name, exc_info=exception, extra={"fields": fields})
+
+
 signals.task_postrun.connect(_after_task)
+signals.task_failure.connect(_report_failure)
 
 
 class Worker:

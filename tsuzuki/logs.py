@@ -1,55 +1,150 @@
-"""Logging that holds nothing a customer said.
+"""Logging that holds nothing a customer said: a JSON object a line, or plain text at a terminal.
 
 Paths hold customers' ids and exceptions quote their input, so neither is written: a request is
 logged by its route's pattern, and an exception by its class and where it was raised.
 """
 
+import json
 import logging
+import os
 import sqlite3
 import sys
+import threading
 import traceback
+from datetime import UTC, datetime
 from typing import Any
 
 from memory.errors import Problem
 
 _OUR_PACKAGES = ("tsuzuki", "console", "chat", "memory", "inference")
-# Their messages come from us or from the system, never from input.
-_SAFE_TO_QUOTE = (Problem, sqlite3.OperationalError, ConnectionError)
+# SQLSTATE classes about the server, never a row: connections, logins, resources, shutdowns, files.
+_SERVER_STATES = ("08", "25", "28", "3D", "40", "53", "57", "58")
+_MOST_CAUSES = 5
+_REPEAT_SECONDS = 60
+_MOST_REMEMBERED = 1000
 
 
 class ContentFreeFormatter(logging.Formatter):
+    def __init__(self, readable: bool = False) -> None:
+        super().__init__()
+        self._readable = readable
+
     def format(self, record: logging.LogRecord) -> str:
-        ours = record.name.partition(".")[0] in _OUR_PACKAGES
-        # A library's message is given without its arguments, or not at all if they are built in.
-        text = record.getMessage() if ours else _template_of(record)
-        line = f"{self.formatTime(record)} {record.levelname} {record.name}: {text}"
-        return line + describe_exception(record.exc_info[1] if record.exc_info else None)
+        entry: dict[str, Any] = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": _message_of(record),
+            **(getattr(record, "fields", {}) if _is_ours(record) else {}),
+        }
+        if repeats := getattr(record, "repeats", 0):
+            entry["repeats"] = repeats
+        if errors := _errors_of(record):
+            entry["exceptions"] = [_describe(error) for error in errors]
+        if not self._readable:
+            return json.dumps(entry, default=str)
+        lines = [f"{self.formatTime(record, '%X')} {record.levelname} {entry['message']}"]
+        lines[0] += f" (and {repeats} times before)" if repeats else ""
+        for each in reversed(entry.get("exceptions", [])):
+            lines += [f"    {frame}" for frame in each.pop("frames")]
+            lines.append("  " + ": ".join(each.values()))
+        return "\n".join(lines)
 
 
-def describe_exception(error: BaseException | None) -> str:
-    text = ""
-    for _ in range(5):
-        if error is None:
-            break
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        detail = f": {error}" if isinstance(error, _SAFE_TO_QUOTE) else ""
-        text = f"\n{frames}{type(error).__module__}.{type(error).__qualname__}{detail}{text}"
-        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
-    return text
+class Repeats(logging.Filter):
+    """The same warning or error passes once a minute, so that an outage doesn't bury the log."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._passed: dict[tuple[object, ...], tuple[float, int]] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno < logging.WARNING:
+            return True
+        places = [(type(error), *_frames(error)[-1:]) for error in _errors_of(record)]
+        key = record.name, _message_of(record), *places
+        passed_at, held = self._passed.get(key, (0, 0))
+        if 0 <= record.created - passed_at < _REPEAT_SECONDS:
+            self._passed[key] = passed_at, held + 1
+            return False
+        if len(self._passed) >= _MOST_REMEMBERED:
+            self._passed.clear()
+        self._passed[key], record.repeats = (record.created, 0), held
+        return True
 
 
 def configure(options: dict[str, Any]) -> None:
     handler = logging.StreamHandler(sys.stderr)
-    handler.setFormatter(ContentFreeFormatter())
+    handler.setFormatter(ContentFreeFormatter(readable=sys.stderr.isatty()))
+    handler.addFilter(Repeats())
     logging.basicConfig(level=logging.ERROR, handlers=[handler])
-    # A warning may quote the value that it is about.
+    # Python would print these with their text, which may quote the value that they are about.
     logging.captureWarnings(True)
+    if threading.excepthook is threading.__excepthook__:
+        threading.excepthook = _log_end_of_thread
     for package in _OUR_PACKAGES:
         logging.getLogger(package).setLevel(options["level"])
     # Its warnings repeat the request log.
     logging.getLogger("django.security").setLevel(logging.CRITICAL)
     logging.getLogger("django.request").addFilter(lambda record: bool(record.exc_info))
+    # tsuzuki.celery logs a task's failure, with the task's name.
+    logging.getLogger("celery.app.trace").setLevel(logging.CRITICAL)
 
 
-def _template_of(record: logging.LogRecord) -> str:
+def _log_end_of_thread(ended: threading.ExceptHookArgs) -> None:
+    if ended.exc_type is not SystemExit:
+        logging.getLogger(__name__).error("A thread failed.", exc_info=ended.exc_value)
+
+
+def _is_ours(record: logging.LogRecord) -> bool:
+    return record.name.partition(".")[0] in _OUR_PACKAGES
+
+
+def _message_of(record: logging.LogRecord) -> str:
+    """A library's is given without its arguments, or not at all if they are built in."""
+    if _is_ours(record):
+        return record.getMessage()
     return str(record.msg).strip() if record.args else f"at {record.module}:{record.lineno}"
+
+
+def _errors_of(record: logging.LogRecord) -> list[BaseException]:
+    """The one that was raised, then its causes."""
+    errors: list[BaseException] = []
+    error = record.exc_info[1] if record.exc_info else None
+    while isinstance(error, BaseException) and len(errors) < _MOST_CAUSES:
+        errors.append(error)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return errors
+
+
+def _describe(error: BaseException) -> dict[str, Any]:
+    described = {
+        "class": f"{type(error).__module__}.{type(error).__qualname__}",
+        "sqlstate": getattr(error, "sqlstate", None),
+        "cause": _safe_cause(error),
+    }
+    return {name: text for name, text in described.items() if text} | {"frames": _frames(error)}
+
+
+def _safe_cause(error: BaseException) -> str | None:
+    """Only words that come from us or from the system, never from input."""
+    if isinstance(error, Problem):
+        return error.message
+    if isinstance(error, OSError):
+        return os.strerror(error.errno) if isinstance(error.errno, int) else None
+    if isinstance(error, sqlite3.OperationalError):
+        # Without a code it is Python's own, which quotes a text that it couldn't decode.
+        return str(error) if hasattr(error, "sqlite_errorcode") else None
+    if (psycopg := sys.modules.get("psycopg")) and isinstance(error, psycopg.Error):
+        if error.sqlstate:
+            return error.diag.message_primary if error.sqlstate[:2] in _SERVER_STATES else None
+        if isinstance(error, psycopg.OperationalError):
+            return str(error).partition("\n")[0]
+    return None
+
+
+def _frames(error: BaseException) -> list[str]:
+    return [
+        f"{frame.f_code.co_filename}:{line} in {frame.f_code.co_name}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+    ]

@@ -2,6 +2,7 @@
 
 import asyncio
 import socket
+import threading
 
 import uvicorn
 from django.conf import settings
@@ -52,6 +53,15 @@ class Server(uvicorn.Server):
 async def _finish_turns() -> None:
     await finish_running_turns(TURNS_FINISH_SECONDS)
     await finish_relays(2)
+
+
+def serve_monitoring(host: str, port: int) -> None:
+    """For a worker, in a thread that ends with the process."""
+    config = uvicorn.Config(
+        monitored(), lifespan="off", ws="none", log_config=None, server_header=False
+    )
+    run, listener = uvicorn.Server(config).run, listen(host, port)
+    threading.Thread(target=run, args=([listener],), name="monitoring", daemon=True).start()
 
 
 def listen(host: str, port: int) -> socket.socket:

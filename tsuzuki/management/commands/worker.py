@@ -11,6 +11,7 @@ from memory.connections import release_connections
 from tsuzuki.celery import WORKER_THREADS, Worker
 from tsuzuki.management.base import TsuzukiCommand
 from tsuzuki.management.serving import serving
+from tsuzuki.server import serve_monitoring
 
 _STOP_SECONDS = 10
 
@@ -28,6 +29,8 @@ class Command(TsuzukiCommand):
             default=WORKER_THREADS,
             help=f"Tasks at once (default {WORKER_THREADS}). A language model's upkeep needs more.",
         )
+        parser.add_argument("--host", default="127.0.0.1")
+        parser.add_argument("--port", type=int, help="Serve /livez, /healthz and /metrics there.")
 
     def execute(self, *args: Any, **options: Any) -> Any:
         if not settings.REDIS_URL:
@@ -35,10 +38,12 @@ class Command(TsuzukiCommand):
         with serving():
             return super().execute(*args, **options)
 
-    def handle(self, *args: Any, threads: int, **options: Any) -> None:
+    def handle(self, *args: Any, threads: int, host: str, port: int | None, **options: Any) -> None:
         stopping, worker = threading.Event(), Worker(threads)
         for name in (signal.SIGTERM, signal.SIGINT):
             signal.signal(name, lambda *_: stopping.set())
+        if port is not None:
+            serve_monitoring(host, port)
         engines.embedder()
         release_connections()
         worker.start()

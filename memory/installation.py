@@ -4,7 +4,8 @@ import uuid
 from functools import cache
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connections, transaction
+from django.db.models import Model
 
 from memory.errors import Problem
 from memory.keys import master
@@ -12,7 +13,9 @@ from memory.keys.keyring import Keyring, create_key
 from memory.keys.models import Key, KeyDatabase
 from memory.keys.router import KEYS
 from memory.models import Installation
+from memory.schema import CONTENT
 
+IDENTIFIED_BY: dict[str, type[Model]] = {CONTENT: Installation, KEYS: KeyDatabase}
 _UNTOUCHED = "Nothing was changed."
 
 
@@ -20,8 +23,7 @@ def open_installation() -> None:
     """Check that all three belong together, or start a new installation if none exists."""
     master.reload()
     installation_keyring.cache_clear()
-    content_id = Installation.objects.values_list("id", flat=True).first()
-    keys_id = KeyDatabase.objects.values_list("installation_id", flat=True).first()
+    content_id, keys_id = installation_in(CONTENT), installation_in(KEYS)
     if content_id and not keys_id:
         raise _mismatch("The key database is empty, but the content isn't. Restore the keys.")
     if content_id and content_id != keys_id:
@@ -37,6 +39,17 @@ def open_installation() -> None:
                 "The content is empty, but the key database isn't. Restore the content."
             )
         Installation.objects.create(id=keys_id)
+    # It signs staff logins. It is the same in every process, whichever master keys each has, so
+    # neither a rotation nor a move signs anyone out.
+    settings.SECRET_KEY = installation_keyring().digest("django", "SECRET_KEY")
+
+
+def installation_in(alias: str) -> uuid.UUID | None:
+    """None if that database is empty, even of tables."""
+    model = IDENTIFIED_BY[alias]
+    if model._meta.db_table not in connections[alias].introspection.table_names():
+        return None
+    return model._default_manager.values_list("pk", flat=True).first()
 
 
 @cache

@@ -9,7 +9,7 @@ import django
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line, find_commands, load_command_class
 
-from tsuzuki import environment, management
+from tsuzuki import management
 
 
 def main() -> None:
@@ -20,10 +20,10 @@ def main() -> None:
     if command in ("version", "--version"):
         return print(_version())
     try:
-        environment.load_env_file()
-        if command != "help" and not {"--help", "-h"} & set(sys.argv):
-            environment.data_dir().mkdir(parents=True, exist_ok=True)
-        importlib.import_module("tsuzuki.settings")
+        settings = importlib.import_module("tsuzuki.settings")
+        wants_help = command == "help" or {"--help", "-h"} & set(sys.argv)
+        if not (wants_help or settings.ON_POSTGRESQL):
+            settings.DATA_DIR.mkdir(parents=True, exist_ok=True)
     except ImproperlyConfigured as error:
         sys.exit(str(error))
     except OSError as error:

@@ -57,7 +57,9 @@ def postgresql(url: str) -> Database:
         # Its message may quote the password.
         parts = {}
     ports = str(parts.setdefault("port", "5432")).split(",")
-    if not (parts.get("dbname") and all(port.isdigit() for port in ports)):
+    # Messages name the host and the database, and a stray @ puts part of the password there.
+    stray = "@" in f"{parts.get('host')}{parts.get('dbname')}"
+    if stray or not (parts.get("dbname") and all(port.isdigit() for port in ports)):
         raise ValueError(
             "it must look like postgresql://USER:PASSWORD@HOST:5432/DATABASE, with any @ : / or % "
             "in the password percent-encoded."
@@ -67,8 +69,6 @@ def postgresql(url: str) -> Database:
         "ENGINE": "tsuzuki.postgresql",
         **named,
         "OPTIONS": {**_TIMEOUTS, **parts, "pool": _POOL},
-        # Such a cursor belongs to one connection, and a long read gives its own back as it goes.
-        "DISABLE_SERVER_SIDE_CURSORS": True,
     }
 
 

@@ -1,11 +1,8 @@
 """Reading settings from the environment or a `.env` file. A bad value is refused by name."""
 
-import hmac
 import ipaddress
 import os
-import secrets
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -137,19 +134,3 @@ def embedding_model() -> str | None:
         return text
 
     return setting("TSUZUKI_EMBEDDING_MODEL", parse, parse(DEFAULT_MODEL))
-
-
-def django_secret(folder: Path, given_master_keys: list[str]) -> str:
-    """It signs staff logins and nothing that is stored, so losing it only signs staff out."""
-    if given_master_keys:
-        # One-way, and the same in every process that shares the master key.
-        return hmac.digest(given_master_keys[0].encode(), b"tsuzuki django", "sha256").hex()
-    path, secret = folder / "secret.key", secrets.token_urlsafe(48)
-    with (
-        suppress(OSError),
-        open(path, "x", opener=lambda p, flags: os.open(p, flags, 0o600)) as file,
-    ):
-        file.write(secret)
-    with suppress(OSError):
-        secret = path.read_text().strip() or secret
-    return secret

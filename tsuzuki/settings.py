@@ -1,5 +1,6 @@
 """Django's settings. Those that an operator can change are in docs/settings.md."""
 
+import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -19,7 +20,8 @@ env.load_env_file()
 DATA_DIR = env.data_dir()
 MASTER_KEYS: list[str] = env.setting("TSUZUKI_MASTER_KEY", env.master_keys, [])
 MASTER_KEY_FILE = DATA_DIR / "master.key"
-SECRET_KEY = env.django_secret(DATA_DIR, MASTER_KEYS)
+# Until `open_installation` sets the one that all processes share.
+SECRET_KEY = secrets.token_urlsafe(48)
 
 MODEL_URL = env.setting("TSUZUKI_MODEL_URL", str, "")
 MODEL = env.setting("TSUZUKI_MODEL", env.model(MODEL_URL), "builtin")

@@ -8,13 +8,14 @@ import hmac
 import json
 import os
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 from uuid import UUID
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from django.db import models, transaction
+from django.db import connections, models, transaction
 
 from memory.errors import CustomerGone, Unreadable
 from memory.keys import master
@@ -25,6 +26,7 @@ from memory.queries import rows_by
 FORMAT_VERSION = 1
 _HEADER_END = 17
 _NONCE_END = 29
+_WRAPPING_LOCK = int.from_bytes(b"tsuzukiW")
 
 
 class SealedField(models.BinaryField[bytes | None, bytes | None]):
@@ -145,11 +147,27 @@ def keyrings_of(owner_ids: Collection[UUID]) -> dict[UUID, Keyring]:
 
 
 def create_key(owner_id: UUID) -> None:
-    # Inside the transaction, so that a rotation can't retire the master key before the commit.
-    with transaction.atomic(using=KEYS):
-        if not master.reload():
-            raise Unreadable("The master key is missing, so no new key can be wrapped.")
-        master_key_id, wrapped = master.wrap(AESGCM.generate_key(256), owner_id)
+    with wrapping() as in_use:
+        master_key_id, wrapped = master.wrap(AESGCM.generate_key(256), owner_id, in_use)
         Key.objects.create(
             owner_id=owner_id, made_for=owner_id, master_key_id=master_key_id, wrapped=wrapped
         )
+
+
+@contextmanager
+def wrapping(*, alone: bool = False) -> Iterator[str]:
+    """A transaction, and the id of the master key that is in use until it ends.
+
+    That is the one that wraps the installation's own key, which a rotation changes `alone`. This
+    process's newest won't do: during a rolling restart, others don't have it yet.
+    """
+    with transaction.atomic(using=KEYS), connections[KEYS].cursor() as cursor:
+        # In SQLite, every transaction is alone.
+        if connections[KEYS].vendor == "postgresql":
+            lock = "pg_advisory_xact_lock" if alone else "pg_advisory_xact_lock_shared"
+            cursor.execute(f"SELECT {lock}(%s)", [_WRAPPING_LOCK])
+        cursor.execute(
+            "SELECT master_key_id FROM keys_key JOIN keys_keydatabase ON made_for = installation_id"
+        )
+        (in_use,) = cursor.fetchone() or [master.newest_id()]
+        yield in_use

@@ -58,18 +58,15 @@ def store(keys: Sequence[bytes]) -> None:
     reload()
 
 
-def wrap(key: bytes, made_for: UUID) -> tuple[str, bytes]:
-    """The newest master key's id, and `key` wrapped by it."""
-    master_key_id, master_key = next(iter(master_keys().items()))
-    return master_key_id, _fernet(master_key, made_for).encrypt(key)
+def wrap(key: bytes, made_for: UUID, master_key_id: str = "") -> tuple[str, bytes]:
+    """The master key's id, which is the newest unless one is named, and `key` wrapped by it."""
+    master_key_id = master_key_id or newest_id()
+    return master_key_id, _fernet(master_key_id, made_for).encrypt(key)
 
 
 def unwrap(wrapped: bytes, master_key_id: str, made_for: UUID) -> bytes:
-    master_key = master_keys().get(master_key_id) or reload().get(master_key_id)
-    if master_key is None:
-        raise Unreadable(f"A key is wrapped by master key {master_key_id}, which isn't set.")
     try:
-        return bytes(_fernet(master_key, made_for).decrypt(wrapped))
+        return bytes(_fernet(master_key_id, made_for).decrypt(wrapped))
     except (BadSignature, InvalidToken):
         raise Unreadable(f"The wrapped key of {made_for} is damaged.") from None
 
@@ -82,7 +79,10 @@ def _id_of(master_key: bytes) -> str:
     return hashlib.sha256(b"tsuzuki master key id" + master_key).hexdigest()[:16]
 
 
-def _fernet(master_key: bytes, made_for: UUID) -> FernetBytes:
+def _fernet(master_key_id: str, made_for: UUID) -> FernetBytes:
+    master_key = master_keys().get(master_key_id) or reload().get(master_key_id)
+    if master_key is None:
+        raise Unreadable(f"Keys are wrapped by master key {master_key_id}, which isn't set.")
     halves = HKDF(SHA256(), 64, salt=made_for.bytes, info=b"tsuzuki wrap 1").derive(master_key)
     # Without an explicit signer, the library signs with SECRET_KEY whatever key it is given.
     return FernetBytes(key=halves[:32], signer=FernetSigner(halves[32:]))

@@ -45,3 +45,14 @@ class KeyDatabase(models.Model):
     installation_id = models.UUIDField(primary_key=True)
     # When the latest backup of this database is due to be deleted.
     backups_expire_at = models.DateTimeField(null=True)
+
+
+class Process(models.Model):
+    """A server or a worker that is running on PostgreSQL, or was until it was killed."""
+
+    holds_customer_data = False
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    name = models.TextField()
+    master_key_ids = models.JSONField()
+    seen_at = models.DateTimeField(default=timezone.now)

@@ -3,23 +3,21 @@
 import json
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from django.conf import settings
-from django.core.files import locks
-from django.core.management import BaseCommand, CommandError, call_command
+from django.core.management import BaseCommand, CommandError
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import DatabaseError, connections
-from django.db.migrations.executor import MigrationExecutor
+from django.db import DatabaseError
 
 import tsuzuki.celery  # noqa: F401  Makes ours the app that hints are sent to.
 from memory.decoding import UnreadableFile
 from memory.errors import NotFound, Problem
-from memory.installation import open_installation
 from memory.models import Site
+from memory.schema import cause_of
 from memory.sites import find_site
+from tsuzuki.management.starting import open_databases, start_lock
 
 
 class TsuzukiCommand(BaseCommand):
@@ -33,35 +31,34 @@ class TsuzukiCommand(BaseCommand):
         "--verbosity",
         "--version",
     }
-    # The others refuse an empty data folder, which is likely a mistyped one.
+    # The others refuse an empty data folder or database, which is likely a mistyped one.
     starts_installation = False
 
     def execute(self, *args: Any, **options: Any) -> Any:
-        try:
+        with plain_errors():
             self.prepare()
             return super().execute(*args, **options)
-        except (Problem, UnreadableFile) as error:
-            raise CommandError(error) from None
-        except OSError as error:
-            if error.filename is None:
-                raise
-            raise CommandError(f"{error.filename}: {error.strerror}.") from None
 
     def prepare(self) -> None:
-        found = settings.ON_POSTGRESQL or (settings.DATA_DIR / "content.sqlite3").exists()
-        if not (self.starts_installation or found):
-            raise CommandError(
-                f"{settings.DATA_DIR} holds no installation. Check TSUZUKI_DATA_DIR."
-            )
-        # Two commands that start together mustn't both migrate, or both make a master key.
-        with (settings.DATA_DIR / "start.lock").open("w") as lock:
-            locks.lock(lock, locks.LOCK_EX)
-            for alias in connections:
-                _migrate(alias)
-            open_installation()
+        with start_lock():
+            open_databases(may_be_new=self.starts_installation)
 
     def print_json(self, value: Any) -> None:
         self.stdout.write(json.dumps(value, cls=DjangoJSONEncoder, ensure_ascii=False, indent=2))
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (Problem, UnreadableFile) as error:
+        raise CommandError(error) from None
+    except DatabaseError as error:
+        raise CommandError(f"A database failed: {cause_of(error)}.") from None
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise CommandError(f"{error.filename}: {error.strerror}.") from None
 
 
 def add_site_option(parser: Any) -> None:
@@ -89,13 +86,3 @@ def progress_of(what: str) -> Callable[[int, int], None]:
             print(f"{what}: {done:,}" + (f" of {total:,}" if total else ""), file=sys.stderr)
 
     return report
-
-
-def _migrate(alias: str) -> None:
-    try:
-        executor = MigrationExecutor(connections[alias])
-    except DatabaseError as error:
-        name = connections[alias].settings_dict["NAME"]
-        raise CommandError(f"The database {name} can't be opened: {error}.") from None
-    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        call_command("migrate", database=alias, verbosity=0, skip_checks=True)

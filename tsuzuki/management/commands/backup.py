@@ -2,9 +2,9 @@ from argparse import ArgumentTypeError
 from pathlib import Path
 from typing import Any
 
-from memory.backups import back_up
+from memory.backups.taking import back_up
 from tsuzuki.environment import number
-from tsuzuki.management.base import TsuzukiCommand
+from tsuzuki.management.base import TsuzukiCommand, progress_of
 
 
 class Command(TsuzukiCommand):
@@ -18,7 +18,7 @@ class Command(TsuzukiCommand):
     def handle(
         self, *args: Any, content_folder: Path, keys_folder: Path, key_days: int, **options: Any
     ) -> None:
-        self.print_json(back_up(content_folder, keys_folder, key_days=key_days))
+        self.print_json(back_up(content_folder, keys_folder, progress_of, key_days=key_days))
 
 
 def add_key_days_option(parser: Any) -> None:

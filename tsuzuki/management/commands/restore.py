@@ -3,12 +3,13 @@ from typing import Any
 
 from django.core.management import CommandError
 
-from memory.backups import restore
+from memory.backups.restoring import restore
 from memory.erasure import find_restored_rows, finish_erasures
 from memory.keys.keyring import keyrings_of
 from memory.models import Customer
-from tsuzuki.management.base import TsuzukiCommand
-from tsuzuki.management.serving import excluding_servers
+from tsuzuki.management.base import TsuzukiCommand, progress_of
+from tsuzuki.management.serving import refuse_running_servers
+from tsuzuki.management.starting import open_databases, start_lock
 
 
 class Command(TsuzukiCommand):
@@ -19,16 +20,15 @@ class Command(TsuzukiCommand):
         parser.add_argument("--keys", type=Path, metavar="FILE")
 
     def prepare(self) -> None:
-        """Not yet: what is in the data folder may be damaged, or missing."""
+        """Not yet: what is in place may be damaged, or missing."""
 
     def handle(self, *args: Any, content: Path | None, keys: Path | None, **options: Any) -> None:
         if not (content or keys):
             raise CommandError("Name a backup, with --content, --keys or both.")
-        with excluding_servers() as none_running:
-            if not none_running:
-                raise CommandError("A server is using this data folder. Stop it first.")
-            set_aside = restore(content=content, keys=keys)
-            super().prepare()
+        with start_lock():
+            refuse_running_servers()
+            set_aside = restore(content=content, keys=keys, progress=progress_of).set_aside
+            open_databases(may_be_new=False)
             restored = Customer.objects.count()
             find_restored_rows()
             finish_erasures()
@@ -39,6 +39,6 @@ class Command(TsuzukiCommand):
                 "customers": readable,
                 "erased_customers_swept": restored - len(ids),
                 "customers_without_a_key": len(ids) - readable,
-                "set_aside": set_aside,
+                "set_aside": [str(path) for path in set_aside],
             }
         )

@@ -21,6 +21,7 @@ from memory.models import Site
 from tsuzuki.demo.shop import set_up_shop
 from tsuzuki.management.base import TsuzukiCommand
 from tsuzuki.management.serving import serving
+from tsuzuki.management.starting import start_lock
 from tsuzuki.server import Server, listen
 
 _DEMO_ADMIN = "admin@example.com"
@@ -29,7 +30,6 @@ _EVERY_ADDRESS = ("0.0.0.0", "::")
 
 class Command(TsuzukiCommand):
     help = "Set up what is missing, then serve the widget, the console and the API."
-    starts_installation = True
 
     def add_arguments(self, parser: Any) -> None:
         parser.add_argument("--host", default="127.0.0.1")
@@ -38,7 +38,12 @@ class Command(TsuzukiCommand):
 
     def execute(self, *args: Any, **options: Any) -> Any:
         with serving():
-            return super().execute(*args, **options)
+            super().execute(*args, **options)
+        # Python would wait for a crawl or a model's call. What is cut off is still due.
+        os._exit(0 if self._server.started else 1)
+
+    def prepare(self) -> None:
+        """`serving` has."""
 
     def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
         listener = listen(host, port)
@@ -48,18 +53,19 @@ class Command(TsuzukiCommand):
         settings.ALLOWED_HOSTS.append(name)
         settings.DEMO, settings.BASE_URL = demo, url
 
-        find_restored_rows()
-        if demo:
-            set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
+        # Of several that start together, one makes the shop and its admin.
+        with start_lock():
+            find_restored_rows()
+            if demo:
+                set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
         _warm_up()
-        self._introduce(url, demo)
+        with start_lock():
+            self._introduce(url, demo)
         release_connections()
 
-        server = Server()
+        self._server = Server()
         with suppress(KeyboardInterrupt):
-            server.run([listener])
-        # Python would wait for a crawl or a model's call. What is cut off is still due.
-        os._exit(0 if server.started else 1)
+            self._server.run([listener])
 
     def _introduce(self, url: str, demo: bool) -> None:
         place = "PostgreSQL" if settings.ON_POSTGRESQL else settings.DATA_DIR
@@ -75,6 +81,8 @@ class Command(TsuzukiCommand):
         elif not has_admin():
             lines += ["", "There is no admin yet. This link makes one, once, within a day:", ""]
             lines.append(f"  {url}{setup_link()}")
+            if settings.REDIS_URL:
+                lines += ["", "Each process prints one as it starts, and only the latest works."]
         self.stdout.write("\n".join(lines) + "\n\n")
         self.stdout.flush()
 

@@ -1,0 +1,46 @@
+"""Bringing a database's tables up to this release."""
+
+from django.core.management import call_command
+from django.db import DatabaseError, connections
+from django.db.migrations.executor import MigrationExecutor
+
+from memory.errors import Problem
+from memory.keys.router import KEYS
+
+CONTENT = "default"
+URL_VARIABLES = {CONTENT: "DATABASE_URL", KEYS: "KEY_DATABASE_URL"}
+
+
+def migrate(alias: str) -> None:
+    try:
+        if is_outdated(alias):
+            call_command("migrate", database=alias, verbosity=0, skip_checks=True)
+    except DatabaseError as error:
+        raise Problem("schema", f"{name_of(alias)} can't be used: {cause_of(error)}.") from None
+
+
+def is_outdated(alias: str) -> bool:
+    """One that is ahead is refused: an erasure would miss the tables that this release lacks."""
+    executor = MigrationExecutor(connections[alias])
+    loader = executor.loader
+    if unknown := set(loader.applied_migrations) - set(loader.graph.nodes):
+        raise Problem(
+            "schema",
+            f"{name_of(alias)} belongs to a newer release of Tsuzuki, or to another program: it "
+            f"has the migration {'.'.join(min(unknown))}. Nothing was changed.",
+        )
+    return bool(executor.migration_plan(loader.graph.leaf_nodes()))
+
+
+def name_of(alias: str) -> str:
+    """As the operator knows it."""
+    connection = connections[alias]
+    name = connection.settings_dict["NAME"]
+    if connection.vendor == "sqlite":
+        return str(name)
+    return f"{URL_VARIABLES[alias]}: the database {name}"
+
+
+def cause_of(error: Exception) -> str:
+    """PostgreSQL's further lines may quote a row."""
+    return str(error).partition("\n")[0].rstrip(".")

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _FEW, _MANY, _LIMIT, _QUESTIONS = 300, 10_000, 10, 300
 
 
-def _sentences(speakers: list[Speaker], count: int) -> list[tuple[str, str, str]]:
+def fact_sentences(speakers: list[Speaker], count: int) -> list[tuple[str, str, str]]:
     """Sentences to serve as facts, each with the message before it and its session."""
     found = (
         (sentence, before["content"], session["session"])
@@ -35,7 +35,7 @@ def _sentences(speakers: list[Speaker], count: int) -> list[tuple[str, str, str]
     return list(islice(cycle(found), count))
 
 
-def _customer_with(site: "Site", told: list[tuple[str, str, str]]) -> "Customer":
+def customer_with(site: "Site", told: list[tuple[str, str, str]]) -> "Customer":
     """Stored as upkeep stores facts, but directly: upkeep would merge those that repeat."""
     from memory.engines import embedder
     from memory.models import Fact
@@ -72,13 +72,13 @@ def main() -> None:
     questions = [question for each in speakers for question, _ in each.questions][:_QUESTIONS]
     with installation() as site:
         for count in (_FEW, _MANY):
-            _customer_with(site, _sentences(speakers, count))
+            customer_with(site, fact_sentences(speakers, count))
         calls = {name: partial(_ask, site, name) for name in (f"with-{_FEW}", f"with-{_MANY}")}
         few, many = median_milliseconds(calls, questions).values()
     print(f"{_FEW} facts: {few:.1f} ms of CPU")
     print(f"{_MANY:,} facts: {many:.1f} ms, {many / few:.1f} times that")
     if options.mem0:
-        texts = [text for text, _, _ in _sentences(speakers, _FEW)]
+        texts = [text for text, _, _ in fact_sentences(speakers, _FEW)]
         [result] = run_mem0(options.mem0, [{"texts": texts, "queries": questions, "limit": _LIMIT}])
         theirs = 1000 * median(result["seconds"])
         print(f"mem0, {_FEW} facts: {theirs:.1f} ms; Tsuzuki takes {few / theirs:.2f} of that")

@@ -13,9 +13,10 @@ from django.db import connection, transaction
 from django.utils import timezone
 
 from benchmarks import locomo
+from chat.models import VisitorToken
 from memory.keys import master
 from memory.keys.keyring import Keyring
-from memory.keys.models import Key
+from memory.keys.models import Key, Lookup
 from memory.models import Customer, Message, SearchBlock, Session, Site
 from memory.search import blocks
 from memory.search.query import searchable
@@ -59,7 +60,8 @@ def fill(site: Site, customers: int, dialogues: list[list[str]]) -> None:
             else:
                 _session(customer, texts[:6], days, made)
                 _session(customer, texts[6:], chance.uniform(0, days), made)
-        Key.objects.bulk_create(made.pop(Key))
+        for model in (Key, Lookup):
+            model.objects.bulk_create(made.pop(model))
         with transaction.atomic():
             for model, rows in made.items():
                 _insert(model, rows)
@@ -89,7 +91,9 @@ def _customer(site: Site, number: int, made: dict[type[Any], list[Any]]) -> Cust
     }
     customer.keyring.seal(customer, "identity", identity)
     made[Key].append(key)
+    made[Lookup].append(Lookup(random.randbytes(32).hex(), customer.id))
     made[Customer].append(customer)
+    made[VisitorToken].append(VisitorToken(customer=customer, digest=random.randbytes(32).hex()))
     return customer
 
 

@@ -7,7 +7,8 @@ FORM_VERSION, with the old rendering kept for the receipts that name it.
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import date
 from typing import Any, Literal
 
@@ -80,13 +81,20 @@ class Form:
     tools: tuple[ToolSpec, ...]
 
     def digest(self) -> str:
-        canonical = json.dumps(asdict(self), sort_keys=True, separators=(",", ":"))
+        canonical = json.dumps(self, default=vars, sort_keys=True, separators=(",", ":"))
         return hashlib.sha256(canonical.encode()).hexdigest()
 
     def tokens(self) -> int:
-        tools = sum(count_tokens(json.dumps(asdict(t), ensure_ascii=False)) for t in self.tools)
+        return self._measure(count_tokens)
+
+    def fits(self, budget: int) -> bool:
+        """No text counts more tokens than it has bytes, so most requests needn't be counted."""
+        return self._measure(_bytes_of) <= budget or self.tokens() <= budget
+
+    def _measure(self, size: Callable[[str], int]) -> int:
+        tools = sum(size(json.dumps(vars(tool), ensure_ascii=False)) for tool in self.tools)
         texts = [self.system, *(message.content for message in self.messages)]
-        return tools + sum(count_tokens(text) + _TOKENS_PER_MESSAGE for text in texts)
+        return tools + sum(size(text) + _TOKENS_PER_MESSAGE for text in texts)
 
 
 def render(request: Request) -> Form:
@@ -120,6 +128,10 @@ def render_passages(passages: tuple[Passage, ...]) -> str:
 def as_data(text: str) -> str:
     """Keep text from opening or closing one of the blocks that mark data."""
     return _OUR_TAGS.sub("&lt;", text)
+
+
+def _bytes_of(text: str) -> int:
+    return len(text.encode(errors="surrogatepass"))
 
 
 def _block(tag: str, content: str) -> str:

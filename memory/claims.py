@@ -6,15 +6,18 @@ from contextlib import contextmanager, suppress
 from datetime import timedelta
 from uuid import UUID
 
-from django.db import DatabaseError, connection
-from django.db.models import Q, QuerySet
+from django.db import Error, connection
+from django.db.models import Q
 from django.utils import timezone
 
-from memory.models import Customer
+from memory.queries import write
 
 # Short, so that a process that died holds its customer up for seconds. A running step renews it.
 CLAIM = timedelta(seconds=9)
 PAUSE_AFTER_FAILURE = timedelta(seconds=30)
+
+_SET = "UPDATE memory_customer SET upkeep_claimed_until = %s WHERE id = %s"
+_FREE = "(upkeep_claimed_until IS NULL OR upkeep_claimed_until <= %s)"
 
 
 def unclaimed(via: str = "") -> Q:
@@ -26,14 +29,12 @@ def unclaimed(via: str = "") -> Q:
 @contextmanager
 def claiming(customer_id: UUID) -> Iterator[bool]:
     """Only saves work: a step that outlives its claim still commits by compare-and-set."""
-    row = Customer.objects.filter(id=customer_id)
-    free = row.filter(unclaimed())
-    # Read first, since even an update of no rows takes SQLite's write lock.
-    if not (free.exists() and free.update(upkeep_claimed_until=timezone.now() + CLAIM)):
+    now = timezone.now()
+    if not write(f"{_SET} AND {_FREE}", now + CLAIM, customer_id, now):
         yield False
         return
     ended, failed = threading.Event(), True
-    renewing = threading.Thread(target=_renew, args=(row, ended), name="claim", daemon=True)
+    renewing = threading.Thread(target=_renew, args=(customer_id, ended), name="claim", daemon=True)
     renewing.start()
     try:
         yield True
@@ -41,11 +42,12 @@ def claiming(customer_id: UUID) -> Iterator[bool]:
     finally:
         ended.set()
         renewing.join()
-        row.update(upkeep_claimed_until=timezone.now() + PAUSE_AFTER_FAILURE if failed else None)
+        write(_SET, timezone.now() + PAUSE_AFTER_FAILURE if failed else None, customer_id)
 
 
-def _renew(row: QuerySet[Customer], ended: threading.Event) -> None:
+def _renew(customer_id: UUID, ended: threading.Event) -> None:
     while not ended.wait(CLAIM.total_seconds() / 3):
-        with suppress(DatabaseError):
-            row.update(upkeep_claimed_until=timezone.now() + CLAIM)
+        # A lost connection raises InterfaceError, which is no DatabaseError.
+        with suppress(Error):
+            write(_SET, timezone.now() + CLAIM, customer_id)
         connection.close()

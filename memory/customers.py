@@ -15,8 +15,8 @@ from memory.installation import installation_keyring
 from memory.keys.keyring import create_key, keyrings_of
 from memory.keys.models import Lookup
 from memory.keys.router import KEYS
-from memory.models import Customer
-from memory.queries import rows_by
+from memory.models import Customer, Site
+from memory.queries import row_by_id, rows_by, select
 
 
 class Identity(TypedDict, total=False):
@@ -33,7 +33,14 @@ def living_customers() -> QuerySet[Customer]:
 
 
 def load_customer(customer_id: UUID) -> Customer:
-    return _living(rows_by(Customer, ("id",), [customer_id]))
+    return living(rows_by(Customer, ("id",), [customer_id]))
+
+
+def site_of(customer: Customer) -> Site:
+    """`customer.site`, fetched as quickly as a turn needs it."""
+    if not Customer.site.is_cached(customer):
+        customer.site = row_by_id(Site, customer.site_id)
+    return customer.site
 
 
 def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
@@ -50,7 +57,7 @@ def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
 def writing(customer_id: UUID) -> Iterator[Customer]:
     """A transaction that holds the customer's row, so that no erasure or merge can slip in."""
     with transaction.atomic():
-        yield _living(Customer.objects.select_for_update().filter(id=customer_id))
+        yield living(select(Customer, "id = %s", customer_id, lock=True))
 
 
 def find_customer(site_id: UUID, external_id: str) -> Customer:
@@ -63,12 +70,12 @@ def find_customer(site_id: UUID, external_id: str) -> Customer:
 def find_or_create_customer(site_id: UUID, external_id: str) -> Customer:
     digest = _lookup_digest(site_id, checked_name(external_id, "The customer's id"))
     customer_id = _look_up(digest) or _create_identified_key(digest)
-    if not Customer.objects.filter(id=customer_id).exists():
-        # Also when an earlier try got as far as the key, or an older backup was restored.
-        with transaction.atomic():
-            customer = Customer(id=customer_id, site_id=site_id, identified=True)
-            customer.keyring.seal(customer, "identity", Identity(external_id=external_id))
-            Customer.objects.bulk_create([customer], ignore_conflicts=True)
+    if found := rows_by(Customer, ("id",), [customer_id]):
+        return living(found)
+    # Also when an earlier try got as far as the key, or an older backup was restored.
+    customer = Customer(id=customer_id, site_id=site_id, identified=True)
+    customer.keyring.seal(customer, "identity", Identity(external_id=external_id))
+    Customer.objects.bulk_create([customer], ignore_conflicts=True)
     return load_customer(customer_id)
 
 
@@ -107,7 +114,7 @@ def note_recipients(customer: Customer, *recipients: str) -> None:
         customer.save(update_fields=["recipients"])
 
 
-def _living(found: Iterable[Customer]) -> Customer:
+def living(found: Iterable[Customer]) -> Customer:
     customer = next(iter(found), None)
     if customer is None or customer.erased_at or customer.merged_into:
         raise CustomerGone

@@ -3,15 +3,15 @@
 import logging
 from functools import cache
 from urllib.parse import urlsplit
-from uuid import UUID
+from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db.models import F
 from django.utils import timezone
 
 from inference.embedding import Embedder, EmbeddingUnavailable
 from inference.engines import ModelChoice, default_context_tokens
 from memory.models import DailyUsage, Site
+from memory.queries import select, write
 
 BUILTIN = ModelChoice("builtin")
 
@@ -62,14 +62,17 @@ def is_builtin(model: ModelChoice) -> bool:
 def cap_reached(site: Site) -> bool:
     if site.daily_token_cap is None:
         return False
-    today = DailyUsage.objects.filter(site=site, day=timezone.now().date())
-    return sum(today.values_list("tokens", flat=True)) >= site.daily_token_cap
+    today = select(DailyUsage, "site_id = %s AND day = %s", site.id, timezone.now().date())
+    return sum(usage.tokens for usage in today) >= site.daily_token_cap
 
 
 def spend_tokens(site_id: UUID, tokens: int) -> None:
     if tokens:
-        usage, _ = DailyUsage.objects.get_or_create(site_id=site_id, day=timezone.now().date())
-        DailyUsage.objects.filter(id=usage.id).update(tokens=F("tokens") + tokens)
+        add = """INSERT INTO memory_dailyusage (id, created_at, site_id, day, tokens)
+            VALUES (%s, %s, %s, %s, %s) ON CONFLICT (site_id, day)
+            DO UPDATE SET tokens = memory_dailyusage.tokens + excluded.tokens"""
+        now = timezone.now()
+        write(add, uuid4(), now, site_id, now.date(), tokens)
 
 
 def _provider(name: str) -> str:

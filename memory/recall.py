@@ -34,6 +34,10 @@ class FactIndex:
     def search(self, query: Query, limit: int) -> list[Hit]:
         return search_facts(list(self._blocks.values()), query, limit)
 
+    def recall(self, query: Query, limit: int, *, floor: bool) -> list[KnownFact]:
+        hits = self.search(query, limit)
+        return facts_by_id(self._customer, [hit.id for hit in hits if hit.relevant or not floor])
+
     def related(self, query: Query, topic: str) -> list[str]:
         return related_facts(list(self._blocks.values()), query, topic)
 
@@ -71,8 +75,7 @@ class FactIndex:
 
 def recall(customer: Customer, query: Query, limit: int, *, floor: bool) -> list[KnownFact]:
     """The customer's current facts that best fit the query, best first."""
-    hits = FactIndex(customer).search(query, limit)
-    return facts_by_id(customer, [hit.id for hit in hits if hit.relevant or not floor])
+    return FactIndex(customer).recall(query, limit, floor=floor)
 
 
 def facts_by_id(customer: Customer, ids: Sequence[str]) -> list[KnownFact]:

@@ -13,6 +13,7 @@ from memory import profiles, summaries
 from memory.errors import NotFound
 from memory.facts.reading import open_fact
 from memory.models import Customer, Fact, Instructions, Message, Passage, ToolDefinitions
+from memory.queries import rows_by
 from memory.transcripts import line_of
 
 RECEIPT_VERSION = 1
@@ -126,7 +127,7 @@ def redact_receipts(customer: Customer, covers: Callable[[Receipt], bool]) -> No
 
 
 def passages_by_id(ids: list[str]) -> dict[str, Passage]:
-    return {str(row.id): row for row in Passage.objects.filter(id__in=ids).defer("vectors")}
+    return {str(row.id): row for row in rows_by(Passage, ("id",), ids, without=("vectors",))}
 
 
 def for_request(passage: Passage) -> requests.Passage:

@@ -16,6 +16,7 @@ from memory.engines import reply_model
 from memory.errors import NotFound, Problem
 from memory.keys.keyring import create_key
 from memory.models import Instructions, Site
+from memory.queries import row_by_id, select
 from memory.site_settings import SiteSettings
 
 _COLUMNS = [name for name in SiteSettings.model_fields if name != "instructions"]
@@ -42,13 +43,14 @@ def create_site(*, name: str, origins: Iterable[str], is_demo: bool = False) -> 
 
 def find_site(site_id: str | UUID) -> Site:
     try:
-        return Site.objects.get(id=UUID(str(site_id)))
+        return row_by_id(Site, UUID(str(site_id)))
     except (ValueError, Site.DoesNotExist):
         raise NotFound("site") from None
 
 
 def instructions_of(site: Site) -> Instructions:
-    return Instructions.objects.get(site=site, version=site.instructions_version)
+    current = "site_id = %s AND version = %s"
+    return select(Instructions, current, site.id, site.instructions_version)[0]
 
 
 def settings_of(site: Site) -> SiteSettings:
@@ -59,7 +61,7 @@ def settings_of(site: Site) -> SiteSettings:
 def update_site(site_id: UUID, changes: Mapping[str, Any]) -> Site:
     """Change the settings that are named, also inside a group such as `limits`, or none."""
     with transaction.atomic():
-        site = Site.objects.select_for_update().get(id=site_id)
+        site = _locked(site_id)
         merged = settings_of(site).model_dump()
         for name, value in changes.items():
             nested = isinstance(merged.get(name), dict) and isinstance(value, dict)
@@ -87,7 +89,7 @@ def identity_secrets(site: Site) -> list[str]:
 
 def rotate_identity_secret(site_id: UUID, *, overlap: timedelta) -> str:
     with transaction.atomic():
-        site = Site.objects.select_for_update().get(id=site_id)
+        site = _locked(site_id)
         until = (timezone.now() + overlap).isoformat()
         retiring = {"secret": identity_secrets(site)[0], "until": until}
         _update_secrets(site, identity=_new_secret(), retiring_identity=retiring)
@@ -101,7 +103,7 @@ def tool_secret(site: Site) -> str:
 
 def rotate_tool_secret(site_id: UUID) -> str:
     with transaction.atomic():
-        site = Site.objects.select_for_update().get(id=site_id)
+        site = _locked(site_id)
         _update_secrets(site, tools=_new_secret())
         site.save(update_fields=["secrets"])
         return tool_secret(site)
@@ -110,6 +112,11 @@ def rotate_tool_secret(site_id: UUID) -> str:
 def describe_errors(errors: Iterable[Mapping[str, Any]]) -> str:
     """Pydantic's errors as one sentence that names each field, and quotes no value."""
     return _one_sentence(_reasons(errors))
+
+
+def _locked(site_id: UUID) -> Site:
+    # A full lock would hold up every new row that refers to the site.
+    return Site.objects.select_for_update(no_key=True).get(id=site_id)
 
 
 def _reasons(errors: Iterable[Mapping[str, Any]]) -> dict[str, str]:

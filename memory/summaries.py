@@ -1,10 +1,10 @@
 """A session's summary, kept as revisions so that each receipt can name the one it saw."""
 
-from dataclasses import asdict
 from uuid import UUID
 
 from inference.conversation import Summary, SummaryEntry
 from memory.models import Customer, Session, SummaryRevision
+from memory.queries import insert, row_by_id
 
 
 def summary_of(customer: Customer, session: Session) -> Summary:
@@ -14,7 +14,7 @@ def summary_of(customer: Customer, session: Session) -> Summary:
 def read_revision(customer: Customer, revision_id: UUID | str | None) -> Summary:
     if revision_id is None:
         return ()
-    entries = customer.keyring.open(SummaryRevision.objects.get(id=revision_id), "entries")
+    entries = customer.keyring.open(row_by_id(SummaryRevision, revision_id), "entries")
     return tuple(
         SummaryEntry(entry["text"], tuple(entry["sources"]), entry["condensed"])
         for entry in entries
@@ -24,6 +24,6 @@ def read_revision(customer: Customer, revision_id: UUID | str | None) -> Summary
 def revise_summary(customer: Customer, session: Session, summary: Summary) -> None:
     """Call while `writing`. The caller saves the session."""
     revision = SummaryRevision(customer=customer, session=session)
-    customer.keyring.seal(revision, "entries", [asdict(entry) for entry in summary])
-    revision.save(force_insert=True)
+    customer.keyring.seal(revision, "entries", [vars(entry) for entry in summary])
+    insert(revision)
     session.summary_id = revision.id

@@ -1,5 +1,6 @@
 """Sessions and their messages. Functions that write are called while `writing` the customer."""
 
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -14,12 +15,15 @@ from inference.conversation import Line, Role
 from inference.sensitive import mask_cards
 from memory import events
 from memory.checks import checked_name, checked_text
-from memory.customers import load_customer, writing
+from memory.customers import living, load_customer
 from memory.errors import CustomerGone, NotFound
 from memory.models import Customer, Message, Session, Site
+from memory.queries import row_by_id, select, update
 
 MAX_CHANNEL_CHARACTERS = 40
 MAX_COMMENT_CHARACTERS = 2000
+# A merge closes the visitor's row in one transaction, and moves their sessions in the next.
+_MERGE_TRIES, _MERGE_PAUSE_SECONDS = 20, 0.05
 
 Notice = Literal["card_masked", "condensed"]
 
@@ -40,9 +44,11 @@ class Details(TypedDict, total=False):
 
 
 def find_session(customer: Customer, name: str) -> Session:
-    digests = customer.keyring.digests("session", name)
-    for session in Session.objects.filter(customer=customer, name_digest__in=digests):
-        return session
+    for digest in customer.keyring.digests("session", name):
+        for session in select(
+            Session, "customer_id = %s AND name_digest = %s", customer.id, digest
+        ):
+            return session
     raise NotFound("session")
 
 
@@ -74,14 +80,24 @@ def load_session(session_id: UUID) -> tuple[Customer, Session]:
 @contextmanager
 def writing_session(session_id: UUID) -> Iterator[tuple[Customer, Session]]:
     """Lock whoever owns the session now: a merge may have moved it since the work began."""
-    with transaction.atomic(), writing(_get_session(session_id).customer_id) as customer:
-        yield customer, _get_session(session_id)
+    owner = "id = (SELECT customer_id FROM memory_session WHERE id = %s)"
+    for tries_left in reversed(range(_MERGE_TRIES)):
+        with transaction.atomic():
+            locked, session = (
+                select(Customer, owner, session_id, lock=True),
+                _get_session(session_id),
+            )
+            settled = any(c.id == session.customer_id and not c.merged_into for c in locked)
+            if settled or not tries_left:
+                yield living(locked if settled else []), session
+                return
+        time.sleep(_MERGE_PAUSE_SECONDS)
 
 
 def save_session(session: Session) -> None:
     """Save a change that clients should see."""
     session.change += 1
-    session.save(force_update=True)
+    update(session)
     events.announce(session.customer_id, "session")
 
 
@@ -123,8 +139,8 @@ def find_message(session: Session, seq: int) -> Message:
 
 
 def messages_between(session: Session, first: int, last: int) -> list[Message]:
-    found = Message.objects.filter(session=session, seq__gte=first, seq__lte=last)
-    return list(found.defer("receipt").order_by("seq"))
+    between = "session_id = %s AND seq BETWEEN %s AND %s ORDER BY seq"
+    return select(Message, between, session.id, first, last, without=("receipt",))
 
 
 def text_of(customer: Customer, message: Message) -> str:
@@ -164,6 +180,6 @@ def rate_reply(*, session_id: UUID, seq: int, rating: str, comment: str) -> None
 
 def _get_session(session_id: UUID) -> Session:
     try:
-        return Session.objects.get(id=session_id)
+        return row_by_id(Session, session_id)
     except Session.DoesNotExist:
         raise CustomerGone from None

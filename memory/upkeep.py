@@ -21,11 +21,12 @@ from inference.sensitive import without_secrets
 from memory import engines, events
 from memory.claims import claiming, unclaimed
 from memory.connections import release_connections
-from memory.customers import living_customers, load_customer, note_recipients, writing
+from memory.customers import living_customers, load_customer, note_recipients, site_of, writing
 from memory.facts.ledger import Ledger, Origin
 from memory.facts.reading import prominent_facts
 from memory.models import Customer, IndexBlock, Message, Session, Site
 from memory.profiles import rebuild_profile, revise_profile
+from memory.queries import number, row_by_id, select, update
 from memory.recall import recall
 from memory.summaries import revise_summary, summary_of
 from memory.transcripts import lines_for_engines, messages_between
@@ -53,8 +54,9 @@ def hint_upkeep(customer_id: UUID) -> None:
 
 def pending(customer: Customer) -> int:
     """How many pieces of upkeep are due now."""
-    sessions = _due_sessions().filter(customer=customer).count()
-    return sessions + _profile_is_due(customer) + _stale_blocks().filter(customer=customer).count()
+    due = "SELECT count(*) FROM memory_session WHERE customer_id = %s AND upkeep_due_at <= %s"
+    sessions = number(due, customer.id, timezone.now())
+    return sessions + _profile_is_due(customer) + len(_stale_blocks_of(customer))
 
 
 def customers_with_work(limit: int) -> set[UUID]:
@@ -75,18 +77,18 @@ def keep_up(customer_id: UUID) -> bool:
         if not claimed:
             return False
         customer = load_customer(customer_id)
-        due = _due_sessions().filter(customer=customer).order_by("upkeep_due_at", "created_at")
-        if session := due.first():
+        due = "customer_id = %s AND upkeep_due_at <= %s ORDER BY upkeep_due_at, created_at LIMIT 1"
+        if sessions := select(Session, due, customer.id, timezone.now()):
             try:
-                _remember(customer, session, _model_for(customer.site, session))
+                _remember(customer, sessions[0], _model_for(site_of(customer), sessions[0]))
             except Exception:
                 # Behind the customer's other sessions, which may well be sound.
-                due.filter(id=session.id).update(upkeep_due_at=timezone.now())
+                _due_sessions().filter(id=sessions[0].id).update(upkeep_due_at=timezone.now())
                 raise
         elif _profile_is_due(customer):
             _refresh_profile(customer, _usable_model(customer.site))
-        elif block_id := _stale_blocks().filter(customer=customer).values_list("id").first():
-            _embed_again(customer, *block_id)
+        elif blocks := _stale_blocks_of(customer):
+            _embed_again(customer, blocks[0].id)
     # Asked after the claim is given up, since hints that came meanwhile were turned away.
     return pending(load_customer(customer_id)) > 0
 
@@ -132,7 +134,7 @@ def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
     ledger = _take_claims(customer, remembered, messages, fresh)
 
     with writing(customer.id) as locked:
-        now = Session.objects.get(id=session.id)
+        now = row_by_id(Session, session.id)
         if _version(locked, now) != _version(customer, session):
             return
         if remembered.summary != summary:
@@ -141,7 +143,7 @@ def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
         if _caught_up(now):
             # If a turn under way never ends, its message is due when its lease runs out.
             now.upkeep_due_at = now.lease_until if now.replying else None
-        now.save(update_fields=["cursor", "derived_seq", "summary_id", "upkeep_due_at"])
+        update(now)
         if ledger:
             ledger.save(locked)
             # A model's profile is left until its next refresh, unless it has become untrue.
@@ -240,6 +242,13 @@ def _due_sessions() -> QuerySet[Session]:
 
 def _profile_is_due(customer: Customer) -> bool:
     return customer.profile_due_at is not None and customer.profile_due_at <= timezone.now()
+
+
+def _stale_blocks_of(customer: Customer) -> list[IndexBlock]:
+    if (embedder := engines.embedder()) is None:
+        return []
+    stale = "customer_id = %s AND embedded_with <> %s"
+    return select(IndexBlock, stale, customer.id, embedder.name, without=("packed",))
 
 
 def _stale_blocks() -> QuerySet[IndexBlock]:

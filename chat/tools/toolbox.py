@@ -17,6 +17,7 @@ from inference.engine import ToolResult
 from inference.request import Passage, RecalledFact, as_data
 from inference.tokens import count_tokens
 from memory.models import Action, Evidence, Site
+from memory.queries import select
 from memory.receipts import ToolUse
 from memory.site_settings import SiteTool
 
@@ -67,8 +68,8 @@ class Toolbox:
 
     def uses(self) -> list[ToolUse]:
         """For the receipt. Actions of this turn's earlier attempts happened too, so they count."""
-        actions = Action.objects.filter(message=self._lease.message_id).order_by("created_at")
-        taken = actions.values_list("name", "outcome") if self._site.tools else []
+        actions = select(Action, "message_id = %s ORDER BY created_at", self._lease.message_id)
+        taken = [(action.name, action.outcome) for action in actions]
         return [
             ToolUse(name=name, outcome=str(outcome), result_kept=self._site.keep_evidence)
             for name, outcome in [*self._used, *taken]

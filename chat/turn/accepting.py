@@ -11,8 +11,11 @@ from django.utils import timezone
 
 from inference.sensitive import mask_cards
 from memory.checks import checked_name, checked_text
+from memory.customers import site_of
 from memory.errors import Problem
+from memory.facts.reading import count_forgotten
 from memory.models import Customer, Message, Session
+from memory.queries import insert, select, update, write
 from memory.transcripts import (
     Details,
     Notice,
@@ -48,6 +51,9 @@ class Lease:
     token: UUID
     message_id: UUID
     seq: int
+    text: str = field(repr=False)
+    # How many of the customer's facts had been forgotten when the turn began.
+    forgotten_facts: int
 
 
 @dataclass(frozen=True)
@@ -94,19 +100,22 @@ def accept(session_id: UUID, said: Said) -> tuple[Accepted, Next]:
             raise Problem("conflict", "Only the latest turn can be retried. Send a new message.")
         if session.replying:
             raise SessionBusy
-        text = masked if customer.site.mask_cards else said.text
+        text = masked if masked == said.text or site_of(customer).mask_cards else said.text
         message = message or _store(customer, session, said, text)
 
-        lease = None
+        accepted, lease = _accepted(customer, message), None
         if session.taken_by:
             schedule_upkeep(session)
         else:
             session.lease, session.lease_until = uuid.uuid4(), timezone.now() + LEASE
             # Should this process die, upkeep still gets to the message.
             session.upkeep_due_at = session.upkeep_due_at or session.lease_until
-            lease = Lease(session.id, session.lease, message.id, message.seq)
+            forgotten = count_forgotten(customer)
+            lease = Lease(
+                session.id, session.lease, message.id, message.seq, accepted.text, forgotten
+            )
         save_session(session)
-        return _accepted(customer, message), lease
+        return accepted, lease
 
 
 def refuse_if_blocked(customer: Customer) -> None:
@@ -127,8 +136,8 @@ def holding(lease: Lease) -> Iterator[tuple[Customer, Session]]:
 
 def renew(lease: Lease) -> bool:
     """False once a takeover, an erasure or another attempt has taken the lease away."""
-    held = Session.objects.filter(id=lease.session_id, lease=lease.token)
-    return held.update(lease_until=timezone.now() + LEASE) == 1
+    renewal = "UPDATE memory_session SET lease_until = %s WHERE id = %s AND lease = %s"
+    return write(renewal, timezone.now() + LEASE, lease.session_id, lease.token) == 1
 
 
 def as_reply(customer: Customer, message: Message) -> Reply:
@@ -145,11 +154,13 @@ def as_reply(customer: Customer, message: Message) -> Reply:
 def _sent_before(customer: Customer, session: Session, said: Said, masked: str) -> Message | None:
     if said.id is None:
         return None
-    digests = customer.keyring.digests("message", said.id)
-    for message in Message.objects.filter(session=session, sender_id_digest__in=digests):
-        if text_of(customer, message) not in (said.text, masked):
-            raise Problem("conflict", "That id was already used for a different message.")
-        return message
+    for digest in customer.keyring.digests("message", said.id):
+        for message in select(
+            Message, "session_id = %s AND sender_id_digest = %s", session.id, digest
+        ):
+            if text_of(customer, message) not in (said.text, masked):
+                raise Problem("conflict", "That id was already used for a different message.")
+            return message
     return None
 
 
@@ -161,12 +172,12 @@ def _store(customer: Customer, session: Session, said: Said, text: str) -> Messa
         details["notices"] = ["card_masked"]
     message = next_message(customer, session, role="visitor", text=text, details=details)
     message.sender_id_digest = customer.keyring.digest("message", sender_id)
-    message.save(force_insert=True)
+    insert(message)
     session.last_visitor_seq, session.resolved_at = message.seq, None
     # Whoever answers a message has seen it.
     session.visitor_read_seq = message.seq
     customer.last_seen_at = message.created_at
-    customer.save(update_fields=["last_seen_at"])
+    update(customer, "last_seen_at")
     return message
 
 

@@ -129,7 +129,7 @@ def _sacrifices(assembled: Assembled, budget: int) -> Iterator[bool]:
 
 def _fits(request: Request, budget: int) -> bool:
     characters = len(request.message) + sum(len(line.text) for line in request.window)
-    return characters <= budget * _CHARACTERS_A_TOKEN and render(request).tokens() <= budget
+    return characters <= budget * _CHARACTERS_A_TOKEN and render(request).fits(budget)
 
 
 def _room(request: Request, budget: int, **emptied: str) -> int:

@@ -1,6 +1,7 @@
 """Reading what a turn needs: the layers of memory, the knowledge, and which engine answers."""
 
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
 from uuid import UUID
@@ -15,20 +16,19 @@ from chat.turn.assembly import Materials
 from inference.conversation import KnownFact, summary_text
 from inference.engine import Engine
 from inference.engines import ModelChoice, engine_for
-from inference.ranking.query import make_query
+from inference.ranking.query import make_query, with_context
 from inference.request import Passage, RecalledFact, Request
 from inference.tokens import count_tokens
 from memory import engines
-from memory.customers import note_recipients, recipients_of
-from memory.models import Customer, Fact, Session, Site
+from memory.customers import note_recipients, recipients_of, site_of
+from memory.models import Customer, Site
 from memory.profiles import profile_of
-from memory.recall import recall
+from memory.recall import FactIndex
 from memory.receipts import Fallback
 from memory.site_settings import SiteTool
 from memory.sites import instructions_of
 from memory.summaries import summary_of
 from memory.transcripts import (
-    line_of,
     lines_for_engines,
     load_session,
     messages_between,
@@ -40,6 +40,7 @@ MAX_PASSAGES, PASSAGE_TOKENS = 4, 1600
 MAX_BACKLOG_MESSAGES = 200
 
 _Found = TypeVar("_Found", RecalledFact, Passage)
+_embedding = ThreadPoolExecutor(4, thread_name_prefix="embedding")
 
 
 @dataclass(frozen=True)
@@ -55,36 +56,37 @@ class Gathered:
     profile_id: UUID | None
     summary_id: UUID | None
     cursor: int
-    forgotten_facts: int
 
 
 def gather(lease: Lease) -> Gathered:
-    forgotten = forgotten_facts(lease.session_id)
+    # The embedding needs no interpreter, so the reads can go on beside it.
+    embedding = _embedding.submit(make_query, lease.text, engines.embedder())
     customer, session = load_session(lease.session_id)
-    site = customer.site
+    site = site_of(customer)
     window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
     backlog_start = max(session.cursor + 1, window_start - MAX_BACKLOG_MESSAGES)
-    *earlier, message = messages_between(session, min(backlog_start, window_start), lease.seq)
-    lines, text = lines_for_engines(customer, earlier), line_of(customer, message).text
-
-    said_before = [line.text for line in lines if line.role == "visitor"]
-    query = make_query(text, engines.embedder(), "\n".join(said_before[-2:]))
-    facts = map(as_recalled, recall(customer, query, MAX_FACTS, floor=True))
+    earlier = messages_between(session, min(backlog_start, window_start), lease.seq - 1)
+    lines = lines_for_engines(customer, earlier)
     instructions, site_tools = instructions_of(site), tools_for(site, customer)
+    profile, summary = profile_of(customer), summary_text(summary_of(customer, session))
+    model, fact_index = engines.reply_model(site), FactIndex(customer)
+    engine, fallback = _engine(customer, lease, model)
+
+    context = "\n".join([line.text for line in lines if line.role == "visitor"][-2:])
+    query = with_context(embedding.result(), lease.text, engines.embedder(), context)
+    facts = map(as_recalled, fact_index.recall(query, MAX_FACTS, floor=True))
     request = Request(
         instructions=instructions.text,
         today=timezone.now().date(),
-        message=text,
-        profile=profile_of(customer),
-        summary=summary_text(summary_of(customer, session)),
+        message=lease.text,
+        profile=profile,
+        summary=summary,
         window=tuple(line for line in lines if line.seq >= window_start),
         facts=within(facts, FACT_TOKENS),
         passages=within(search_knowledge(site, query, MAX_PASSAGES, floor=True), PASSAGE_TOKENS),
         tools=specs_for(site_tools),
     )
     backlog = tuple(line for line in lines if line.seq < window_start)
-    model = engines.reply_model(site)
-    engine, fallback = _engine(customer, lease, model)
     return Gathered(
         materials=Materials(request, backlog, range(session.cursor + 1, backlog_start)),
         site=site,
@@ -96,13 +98,7 @@ def gather(lease: Lease) -> Gathered:
         profile_id=customer.profile_id,
         summary_id=session.summary_id,
         cursor=session.cursor,
-        forgotten_facts=forgotten,
     )
-
-
-def forgotten_facts(session_id: UUID) -> int:
-    owner = Session.objects.filter(id=session_id).values("customer")
-    return Fact.objects.filter(customer__in=owner, state=Fact.State.FORGOTTEN).count()
 
 
 def builtin_engine() -> Engine:

@@ -5,18 +5,19 @@ import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from uuid import UUID
 
 from chat.turn.accepting import Lease, Reply, as_reply, holding
 from chat.turn.answering import Answer
-from chat.turn.gathering import forgotten_facts
 from inference.builtin.reply import seeks_help
 from inference.request import RecalledFact, ToolSpec, render
 from inference.tokens import count_tokens
 from memory import engines
 from memory.errors import CustomerGone
+from memory.facts.reading import count_forgotten
 from memory.models import Message, Session, ToolDefinitions
+from memory.queries import insert, rows_by
 from memory.receipts import RECEIPT_VERSION, FactReference, Receipt
 from memory.transcripts import (
     Details,
@@ -36,7 +37,6 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
     details, unanswered = _details(answer), _is_unanswered(answer)
     site, tokens = answer.gathered.site, receipt["tokens"]
     with holding(lease) as (customer, session):
-        _keep_definitions(site.id, answer.assembled.request.tools)
         receipt["actions"] = answer.tools.uses()
         reply = next_message(
             customer, session, role="agent", text=answer.draft.text, details=details
@@ -46,11 +46,12 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
         session.unanswered |= unanswered
         reply.stopped = answer.draft.stopped.is_set()
         # It was written with a fact in view that has been forgotten since, and may repeat it.
-        reply.withheld = forgotten_facts(session.id) > answer.gathered.forgotten_facts
+        reply.withheld = count_forgotten(customer) > lease.forgotten_facts
         customer.keyring.seal(reply, "receipt", receipt)
-        reply.save(force_insert=True)
-        engines.spend_tokens(site.id, answer.tokens_spent)
+        insert(reply)
         _end_turn(session)
+        # Last, since all the site's turns wait for this row's lock.
+        engines.spend_tokens(site.id, answer.tokens_spent)
     stored = as_reply(customer, reply)
     return replace(stored, input_tokens=tokens["input"], output_tokens=tokens["output"])
 
@@ -84,7 +85,7 @@ def _receipt(answer: Answer, started_at: float) -> Receipt:
         fallback=answer.fallback,
         date=request.today.isoformat(),
         instructions=str(gathered.instructions_id),
-        tool_definitions=str(_definitions_id(gathered.site.id, request.tools)),
+        tool_definitions=str(_kept_definitions(gathered.site.id, request.tools)),
         profile=str(gathered.profile_id) if request.profile else None,
         summary=str(gathered.summary_id) if gathered.summary_id else None,
         cursor=gathered.cursor,
@@ -136,12 +137,11 @@ def _is_unanswered(answer: Answer) -> bool:
     return not grounded and seeks_help(request.message)
 
 
-def _definitions_id(site_id: UUID, tools: tuple[ToolSpec, ...]) -> UUID:
-    """Named by its content, so that each distinct set is stored once."""
-    return uuid.uuid5(site_id, json.dumps([asdict(spec) for spec in tools], sort_keys=True))
-
-
-def _keep_definitions(site_id: UUID, tools: tuple[ToolSpec, ...]) -> None:
-    specs = [asdict(spec) for spec in tools]
-    row = ToolDefinitions(id=_definitions_id(site_id, tools), site_id=site_id, specs=specs)
-    ToolDefinitions.objects.bulk_create([row], ignore_conflicts=True)
+def _kept_definitions(site_id: UUID, tools: tuple[ToolSpec, ...]) -> UUID:
+    """Named by their content, so that each distinct set is stored once."""
+    specs = [vars(spec) for spec in tools]
+    row_id = uuid.uuid5(site_id, json.dumps(specs, sort_keys=True))
+    if not rows_by(ToolDefinitions, ("id",), [row_id], without=("specs",)):
+        row = ToolDefinitions(id=row_id, site_id=site_id, specs=specs)
+        ToolDefinitions.objects.bulk_create([row], ignore_conflicts=True)
+    return row_id

@@ -4,7 +4,6 @@ import asyncio
 import json
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 from urllib.parse import parse_qs
 
@@ -28,6 +27,7 @@ from memory.errors import CustomerGone, Problem
 from memory.sites import find_site
 
 _SERVICE_RESTART = 1012
+_OWN_TURN_PAUSE_SECONDS = 0.2
 
 # A task that nothing refers to may be collected while it runs.
 _tasks: set[asyncio.Task[None]] = set()
@@ -96,13 +96,20 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         """However many changes come meanwhile, a slow client has one catch-up waiting."""
         if not (self._behind or self._closed):
             self._behind = True
-            _start(self._catch_up_quietly())
+            _start(self._catch_up_when_behind())
 
     def _changed(self, group: str, change: str) -> None:
         if change == "session":
             self.catch_up_soon()
         else:
             _start(self._sign_out(group, change))
+
+    async def _catch_up_when_behind(self) -> None:
+        if self._turns:
+            # It is likely this socket's own turn, which shouldn't share its start with a catch-up.
+            await asyncio.sleep(_OWN_TURN_PAUSE_SECONDS)
+        if self._behind:
+            await self._catch_up_quietly()
 
     async def _catch_up_quietly(self) -> None:
         async with self._reporting({}):
@@ -186,9 +193,9 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             try:
                 async for event in turn.events():
                     if isinstance(event, Accepted):
-                        await self._send({"type": "accepted", "id": sender_id, **asdict(event)})
+                        await self._send({"type": "accepted", "id": sender_id, **vars(event)})
                     elif isinstance(event, Delta) and not self._with_person:
-                        await self._send({"type": "delta", "id": sender_id, **asdict(event)})
+                        await self._send({"type": "delta", "id": sender_id, **vars(event)})
             finally:
                 self._turns.pop(sender_id, None)
             await self._catch_up(unasked=True)

@@ -17,6 +17,7 @@ from memory.errors import Problem
 from memory.facts.reading import prominent_facts
 from memory.models import Customer, Message, Session
 from memory.profiles import profile_of
+from memory.queries import rows_by, select
 from memory.transcripts import (
     details_of,
     find_or_create_session,
@@ -101,8 +102,8 @@ def changes_since(customer: Customer | None, seen: Seen) -> Payload:
         and seen.change is not None
         and seen.change <= session.change
     ):
-        changed = Message.objects.filter(session=session, change__gt=seen.change).defer("receipt")
-        rows = list(changed[: PAGE_MESSAGES + 1]) if seen.change < session.change else []
+        changed = f"session_id = %s AND change > %s LIMIT {PAGE_MESSAGES + 1}"
+        rows = select(Message, changed, session.id, seen.change, without=("receipt",))
         if len(rows) <= PAGE_MESSAGES:
             messages = [
                 shown_message(customer, row) for row in sorted(rows, key=lambda row: row.seq)
@@ -133,7 +134,7 @@ def remembered(customer: Customer | None) -> Payload:
 def _current_session(customer: Customer | None) -> Session | None:
     if customer is None or customer.widget_session_id is None:
         return None
-    return next(iter(Session.objects.filter(id=customer.widget_session_id)), None)
+    return next(iter(rows_by(Session, ("id",), [customer.widget_session_id])), None)
 
 
 def shown_message(customer: Customer, message: Message) -> Payload:

@@ -20,6 +20,7 @@ from memory.errors import CustomerGone, Problem
 from memory.installation import installation_keyring
 from memory.merging import merge_visitor
 from memory.models import Customer, Site
+from memory.queries import rows_by
 from memory.sites import identity_secrets
 
 _LATEST_EXPIRY = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
@@ -144,7 +145,7 @@ def _bind(visitor: Visitor, customer_id: UUID) -> None:
 
 
 def _holder(visitor: Visitor) -> Customer | None:
-    for row in VisitorToken.objects.filter(digest=visitor.digest):
+    for row in rows_by(VisitorToken, ("digest",), [visitor.digest]):
         if row.revoked:
             raise SignedOut("logout")
         if row.expires_at and row.expires_at <= timezone.now():

@@ -51,13 +51,14 @@ class Exchange:
     """A conversation with the model that only grows, and what it has cost so far."""
 
     messages: list[ModelMessage]
-    # Our own count of `messages`.
-    counted_tokens: int
+    # What `messages` began as, and our own count of the tools' results since.
+    form: Form
     output_limit: int
     deadline: float
     tools: Sequence[ToolSpec] = ()
     may_call_tools: bool = True
     output_schema: dict[str, Any] | None = None
+    result_tokens: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
 
@@ -101,7 +102,7 @@ class Client:
             for message in rest
         ]
         deadline = time.monotonic() + silences * self._silence
-        return Exchange(messages, form.tokens(), output_limit, deadline, form.tools)
+        return Exchange(messages, form, output_limit, deadline, form.tools)
 
     async def ask(self, exchange: Exchange, listener: Listener | None = None) -> Answer:
         """The model's next whole response, or EngineError. `listener` hears its text arrive."""
@@ -218,13 +219,14 @@ class Client:
         self._left_out |= left_out
 
     def _count(self, exchange: Exchange, response: ModelResponse) -> None:
-        reported, counted = response.usage.input_tokens, exchange.counted_tokens
+        reported, may_drop = response.usage.input_tokens, self.name.startswith("ollama:")
+        counted = exchange.form.tokens() + exchange.result_tokens if may_drop or not reported else 0
         written = [response.text, response.thinking, *(str(c.args) for c in response.tool_calls)]
         exchange.input_tokens += reported or counted
         exchange.output_tokens += response.usage.output_tokens or sum(
             count_tokens(text or "") for text in written
         )
-        if self.name.startswith("ollama:") and 0 < reported < counted * 0.4:
+        if 0 < reported < counted * 0.4:
             log.warning(
                 "%s read %d tokens of about %d: Ollama may be dropping messages. "
                 "Raise OLLAMA_CONTEXT_LENGTH, or lower TSUZUKI_CONTEXT_TOKENS.",

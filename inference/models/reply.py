@@ -85,7 +85,7 @@ class _ToolLoop:
         results = _share(results, self._room - later_steps * _TOKENS_A_LATER_STEP)
         used = sum(map(count_tokens, results))
         self._room -= used
-        self._exchange.counted_tokens += used
+        self._exchange.result_tokens += used
         returns = [
             ToolReturnPart(call.tool_name, result, call.tool_call_id)
             for call, result in zip(calls, results, strict=True)

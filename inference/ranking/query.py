@@ -58,15 +58,23 @@ class Query:
 
 def make_query(text: str, embedder: Embedder | None, context: str = "") -> Query:
     """`context` is the visitor's earlier messages, a line each, newest last."""
-    if len(text) > 2 * _END_CHARACTERS:
-        text = f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
-    query = _query(text, embedder)
+    return with_context(_query(_ends(text), embedder), text, embedder, context)
+
+
+def with_context(query: Query, text: str, embedder: Embedder | None, context: str) -> Query:
+    """For a query that was made from `text` before its context was known."""
     if not _is_follow_up(text) or not (earlier := _followed(context)):
         return query
     # The new words choose among the subject's passages, but a passage need not hold them:
     # "we ship across Europe" answers "and to Norway?".
     joined = _query(" ".join([*earlier, text]), embedder)
     return replace(query, in_context=replace(joined, keywords=_asked(earlier[0])))
+
+
+def _ends(text: str) -> str:
+    if len(text) > 2 * _END_CHARACTERS:
+        return f"{text[:_END_CHARACTERS]}\n{text[-_END_CHARACTERS:]}"
+    return text
 
 
 def _query(text: str, embedder: Embedder | None) -> Query:

@@ -13,6 +13,7 @@ from inference.reconcile import CORRECTION_TIME, reconcile
 from memory.engines import embedder
 from memory.facts.reading import current_facts, open_fact
 from memory.models import Customer, Fact, FactSource, Message
+from memory.queries import rows_by, update
 from memory.recall import FactIndex
 from memory.transcripts import text_of
 
@@ -107,7 +108,7 @@ class Ledger:
         FactSource.objects.bulk_create(sources, ignore_conflicts=True)
         self._index.save()
         locked.memory_version += 1
-        locked.save(update_fields=["memory_version"])
+        update(locked, "memory_version")
 
     def _place(self, fact: Fact, claim: Claim, origin: Origin) -> Fact:
         related = self._related(claim)
@@ -146,7 +147,7 @@ class Ledger:
     def _related(self, claim: Claim) -> dict[str, Fact]:
         ids = self._index.related(make_query(claim.text, embedder()), claim.topic)
         ids += [claim.replaces] if claim.replaces else []
-        stored = {str(fact.id): fact for fact in Fact.objects.filter(id__in=ids)}
+        stored = {str(fact.id): fact for fact in rows_by(Fact, ("id",), ids)}
         facts = stored | self._changed
         return {
             fact_id: facts[fact_id]

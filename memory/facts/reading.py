@@ -9,12 +9,18 @@ from django.db.models import QuerySet
 from inference.conversation import KnownFact
 from memory.errors import NotFound
 from memory.models import Customer, Fact, FactSource
+from memory.queries import number, select
 
 _PROMINENT_FACTS = 40
 
 
 def current_facts(customer: Customer) -> QuerySet[Fact]:
     return Fact.objects.filter(customer=customer, state=Fact.State.CURRENT)
+
+
+def count_forgotten(customer: Customer) -> int:
+    forgotten = "SELECT count(*) FROM memory_fact WHERE customer_id = %s AND state = 'forgotten'"
+    return number(forgotten, customer.id)
 
 
 def find_fact(customer: Customer, fact_id: str) -> Fact:
@@ -33,7 +39,8 @@ def open_fact(customer: Customer, fact: Fact) -> KnownFact:
 
 def prominent_facts(customer: Customer, limit: int = _PROMINENT_FACTS) -> list[KnownFact]:
     """What stands first in a profile: the most prominent, and among equals the newest."""
-    facts = current_facts(customer).order_by("-prominence", "-said_at")[:limit]
+    first = "customer_id = %s AND state = 'current' ORDER BY prominence DESC, said_at DESC LIMIT %s"
+    facts = select(Fact, first, customer.id, limit)
     return [open_fact(customer, fact) for fact in facts]
 
 

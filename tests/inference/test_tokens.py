@@ -54,3 +54,9 @@ def test_a_clipped_text_is_a_start_that_fits(text, limit):
     assert text.startswith(clipped)
     assert count_tokens(clipped) <= limit
     assert clipped == text or count_tokens(text) > limit
+
+
+@seeded
+@given(texts)
+def test_no_text_counts_more_tokens_than_it_has_bytes(text):
+    assert count_tokens(text) <= len(text.encode())

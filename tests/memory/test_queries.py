@@ -1,5 +1,8 @@
-from memory.models import Customer, Message, Site
-from memory.queries import rows_by
+import pytest
+
+from memory.models import Customer, Message, Session, Site
+from memory.queries import insert, row_by_id, rows_by, select, update
+from memory.transcripts import load_session, next_message
 
 
 def stored(row):
@@ -8,9 +11,35 @@ def stored(row):
 
 def test_rows_read_the_same_as_through_the_orm(api):
     api.say("Hello")
-    for model in (Site, Customer, Message):
+    for model in (Site, Customer, Session, Message):
         expected = model.objects.first()
-        (row,) = rows_by(model, ("id",), [str(expected.id)])
+        row = row_by_id(model, str(expected.id))
         assert (stored(row), row._state.adding) == (stored(expected), False)
     assert rows_by(Message, ("id",), []) == []
     assert len(rows_by(Message, ("seq", "reply_to"), [1])) == 2
+    with pytest.raises(Site.DoesNotExist):
+        row_by_id(Site, expected.id)
+
+
+def test_a_field_that_was_left_out_is_fetched_when_used(api):
+    api.say("Hello")
+    (reply,) = select(Message, "seq = %s", 2, without=("receipt",))
+    assert reply.get_deferred_fields() == {"receipt"}
+    assert reply.receipt == Message.objects.get(seq=2).receipt is not None
+
+
+def test_an_inserted_row_is_found_by_the_orm(api):
+    api.say("Hello")
+    message = next_message(*load_session(Session.objects.get().id), role="staff", text="Hi")
+    insert(message)
+    assert stored(Message.objects.get(created_at=message.created_at)) == stored(message)
+
+
+def test_an_update_leaves_what_another_writer_changed_meanwhile(api):
+    api.say("Hello")
+    session = row_by_id(Session, Session.objects.get().id)
+    Session.objects.update(channel="theirs")
+    for unanswered in (True, False):
+        session.unanswered = unanswered
+        update(session)
+        assert Session.objects.values_list("channel", "unanswered").get() == ("theirs", unanswered)

@@ -1,0 +1,24 @@
+"""Prints the databases' work for the seeded customer's next turn, up to its model request."""
+
+import json
+import os
+
+import django
+
+from benchmarks.speed.seeding import CUSTOMER
+from tests.support.counting import work_before_the_request
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "tsuzuki.settings"
+django.setup()
+
+from memory.customers import find_customer  # noqa: E402
+from memory.models import Site  # noqa: E402
+from memory.upkeep import keep_up  # noqa: E402
+
+customer = find_customer(Site.objects.get().id, CUSTOMER)
+# The first one also builds the knowledge index.
+for question in ("Can I travel?", "How does the virus spread?"):
+    counts = work_before_the_request(customer.widget_session_id, question)
+    while keep_up(customer.id):
+        pass
+print(json.dumps(counts))

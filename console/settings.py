@@ -8,6 +8,7 @@ AUTHENTICATION_BACKENDS = [
     "axes.backends.AxesStandaloneBackend",
     "django.contrib.auth.backends.ModelBackend",
 ]
+SESSION_ENGINE = "console.login_store"
 LOGIN_URL = "/console/login/"
 # Ahead of the apps' own catalogues, so that ours wins where Django has the same text.
 LOCALE_PATHS = [Path(__file__).parent / "locale"]

@@ -6,6 +6,7 @@ from memory.errors import Problem
 
 MAX_TEXT_CHARACTERS = 200_000
 MAX_NAME_CHARACTERS = 200
+MAX_SOURCE_NAME_BYTES = 2000
 
 _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
@@ -28,6 +29,13 @@ def checked_name(name: str, what: str, limit: int = MAX_NAME_CHARACTERS) -> str:
     checked_text(name, what, limit)
     if _CONTROL.search(name):
         raise Problem("invalid_text", f"{what} holds a control character.")
+    return name
+
+
+def checked_source_name(name: str, what: str) -> str:
+    """Of a knowledge file or a help site. PostgreSQL limits an index's entries by their bytes."""
+    if len(checked_name(name, what, MAX_SOURCE_NAME_BYTES).encode()) > MAX_SOURCE_NAME_BYTES:
+        raise Problem("too_long", f"{what} is over {MAX_SOURCE_NAME_BYTES:,} bytes in UTF-8.")
     return name
 
 

@@ -129,4 +129,5 @@ def _waited(session: Session) -> int | None:
     since = session.needs_person_since
     if since is None and session.last_visitor_seq == session.last_seq:
         since = session.updated_at
-    return round((timezone.now() - since).total_seconds() * 1000) if since else None
+    # Another machine's clock may be ahead of this one's.
+    return max(0, round((timezone.now() - since).total_seconds() * 1000)) if since else None

@@ -69,7 +69,7 @@ async def asset(request: HttpRequest, name: str) -> HttpResponse:
 def _note_refusal(site: Site, origin: str) -> None:
     """Anyone can cause this, so only the latest few are kept."""
     try:
-        origin = normal_origin(origin[:300])
+        origin = normal_origin(origin[:300])[:300]
     except ValueError:
         return
     refused = RefusedOrigin.objects.filter(site=site)

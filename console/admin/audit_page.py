@@ -13,6 +13,7 @@ from django.views.decorators.http import require_safe
 
 from console.access import access_site
 from console.admin.forms import Form
+from console.days import end_of, start_of
 from console.models import StaffMember
 from memory import audit
 from memory.customers import living_customers
@@ -85,7 +86,7 @@ def _filtered(
         "actor": actors.get(given["who"]),
         "action": given["action"],
         "customer_id": given["customer"],
-        "created_at__date__gte": given["since"],
-        "created_at__date__lte": given["until"],
+        "created_at__gte": given["since"] and start_of(given["since"]),
+        "created_at__lte": given["until"] and end_of(given["until"]),
     }
     return entries.filter(**{lookup: value for lookup, value in wanted.items() if value})

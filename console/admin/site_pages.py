@@ -68,7 +68,7 @@ def remove_origin(request: HttpRequest, site_id: UUID) -> HttpResponse:
     kept = [origin for origin in site.origins if origin != request.POST.get("origin")]
     configure(member_of(request), site, {"origins": kept})
     # An old refusal from before it was allowed would come back otherwise.
-    RefusedOrigin.objects.filter(site=site, origin=request.POST.get("origin", "")).delete()
+    RefusedOrigin.objects.filter(site=site, origin__in=set(site.origins) - set(kept)).delete()
     messages.success(request, _("Saved."))
     return redirect("console:site_settings", site.id)
 

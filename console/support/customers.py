@@ -23,7 +23,7 @@ from memory.profiles import profile_of
 @require_safe
 def customer_list(request: HttpRequest, site_id: UUID) -> HttpResponse:
     site = access_site(request, site_id)
-    customers = living_customers().filter(site=site).order_by("-last_seen_at")
+    customers = living_customers().filter(site=site).order_by("-last_seen_at", "-id")
     page = page_of(request, lambda rows: customers[rows])
     sessions = Session.objects.filter(customer__in=page.rows).values_list("customer")
     counts = dict(sessions.annotate(Count("id")))

@@ -1,11 +1,10 @@
 """How a site is doing, from what is kept in the clear: times, counts and states."""
 
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Sum
-from django.db.models.functions import TruncDate
+from django.db.models import Case, Count, Exists, OuterRef, Q, QuerySet, Sum, Value, When
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 from django.utils import timezone
@@ -13,6 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from django.views.decorators.http import require_safe
 
 from console.access import access_site
+from console.days import start_of
 from console.support.charts import Chart, Series, chart
 from memory.models import DailyUsage, Message, Session, Site
 
@@ -26,7 +26,7 @@ _Daily = dict[str, dict[date, float]]
 def dashboard(request: HttpRequest, site_id: UUID) -> HttpResponse:
     site, period = access_site(request, site_id), _PERIODS.get(request.GET.get("days", ""), 7)
     days = [timezone.localdate() - timedelta(ago) for ago in reversed(range(period))]
-    daily = _count(site, days[0])
+    daily = _count(site, days)
     total = {name: sum(by_day.values()) for name, by_day in daily.items()}
     context = {
         "period": period,
@@ -40,13 +40,14 @@ def dashboard(request: HttpRequest, site_id: UUID) -> HttpResponse:
     return render(request, "console/support/dashboard.html", context)
 
 
-def _count(site: Site, first_day: date) -> _Daily:
-    start = timezone.make_aware(datetime.combine(first_day, time.min))
+def _count(site: Site, days: list[date]) -> _Daily:
+    start = start_of(days[0])
     active = Session.objects.filter(site=site, updated_at__gte=start)
     # Resolving clears a session's own mark, and must not make it count as answered.
     stumped = Exists(Message.objects.filter(session=OuterRef("pk"), unanswered=True))
     sessions = _by_day(
         active.filter(created_at__gte=start).exclude(channel="import"),
+        days,
         sessions=Count("id"),
         to_staff=Count("id", filter=Q(handed_over=True)),
         stumped=Count("id", filter=Q(stumped, handed_over=False)),
@@ -59,6 +60,7 @@ def _count(site: Site, first_day: date) -> _Daily:
     agent, staff = Q(role=Message.Role.AGENT), Q(role=Message.Role.STAFF)
     messages = _by_day(
         replies.filter(agent | staff),
+        days,
         up=Count("id", filter=Q(rating=Message.Rating.UP)),
         down=Count("id", filter=Q(rating=Message.Rating.DOWN)),
         agent=Count("wait_milliseconds", filter=agent),
@@ -66,13 +68,14 @@ def _count(site: Site, first_day: date) -> _Daily:
         staff=Count("wait_milliseconds", filter=staff),
         staff_ms=Sum("wait_milliseconds", filter=staff, default=0),
     )
-    usage = DailyUsage.objects.filter(site=site, day__gte=first_day)
+    usage = DailyUsage.objects.filter(site=site, day__gte=days[0])
     return {**sessions, **messages, "tokens": dict(usage.values_list("day", "tokens"))}
 
 
-def _by_day(rows: QuerySet[Any], **aggregates: Any) -> _Daily:
+def _by_day(rows: QuerySet[Any], days: list[date], **aggregates: Any) -> _Daily:
     """Days are the reader's."""
-    found = rows.values(day=TruncDate("created_at")).annotate(**aggregates)
+    latest_first = (When(created_at__gte=start_of(day), then=Value(day)) for day in reversed(days))
+    found = rows.values(day=Case(*latest_first)).annotate(**aggregates)
     return {name: {row["day"]: float(row[name]) for row in found} for name in aggregates}
 
 

@@ -26,13 +26,16 @@ def inbox(request: HttpRequest, site_id: UUID) -> HttpResponse:
     page = page_of(request, lambda rows: queue.longest_wait_first(shown, rows))
     people = people_of(session.customer for session in page.rows)
     counts = queue.view_counts(sessions, member.id)
-    channels = Session.objects.filter(site=site).values_list("channel", flat=True)
+    channels = (
+        Session.objects.filter(site=site).order_by("channel").values_list("channel", flat=True)
+    )
     record(request, "read", "inbox", site)
     context = {
         "filters": filters,
         "filtered": any(filters.cleaned_data.values()),
         "view": view,
         "tabs": [(name or None, label, counts[name]) for name, label in queue.VIEWS.items()],
+        "most_counted": queue.MOST_COUNTED,
         # The filters aren't live, so a poll doesn't look for channels.
         "channels": [] if request.headers.get("HX-Request") else channels.distinct()[:100],
         "page": page,

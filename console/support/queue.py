@@ -1,14 +1,16 @@
 """The inbox's queries: which sessions a filter lets through, and in which order."""
 
-from datetime import date, datetime, time
 from uuid import UUID
 
 from django import forms
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
+from console.days import end_of, start_of
 from memory.models import Message, Session, Site
+
+MOST_COUNTED = 999
 
 _WAITING = Q(needs_person_since__isnull=False)
 VIEWS = {
@@ -42,9 +44,9 @@ class Filters(forms.Form):
         if channel := chosen.get("channel"):
             sessions = sessions.filter(channel=channel)
         if since := chosen.get("since"):
-            sessions = sessions.filter(updated_at__gte=_at(since, time.min))
+            sessions = sessions.filter(updated_at__gte=start_of(since))
         if until := chosen.get("until"):
-            sessions = sessions.filter(created_at__lte=_at(until, time.max))
+            sessions = sessions.filter(created_at__lte=end_of(until))
         return sessions
 
 
@@ -58,15 +60,21 @@ def in_view(view: str, member_id: UUID) -> Q:
 
 
 def view_counts(sessions: QuerySet[Session], member_id: UUID) -> dict[str, int]:
-    counts = {f"in_{view}": Count("id", filter=in_view(view, member_id)) for view in VIEWS}
-    return {name.removeprefix("in_"): n for name, n in sessions.aggregate(**counts).items()}
+    """Up to one more than `MOST_COUNTED`, since an open inbox asks every few seconds."""
+    latest = sessions.order_by("-updated_at").values("updated_at")
+    counts = {
+        view: latest.filter(in_view(view, member_id))[: MOST_COUNTED + 1].count()
+        for view in VIEWS
+        if view != "waiting"
+    }
+    return counts | {"waiting": sessions.filter(_WAITING).count()}
 
 
 def longest_wait_first(sessions: QuerySet[Session], rows: slice) -> list[Session]:
     """Then the latest first. As two queries, each follows an index instead of sorting the site."""
     sessions = sessions.select_related("customer")
-    waiting = sessions.filter(_WAITING).order_by("needs_person_since")
-    others = sessions.exclude(_WAITING).order_by("-updated_at")
+    waiting = sessions.filter(_WAITING).order_by("needs_person_since", "id")
+    others = sessions.exclude(_WAITING).order_by("-updated_at", "-id")
     ahead = waiting.count()
     return [*waiting[rows], *others[max(0, rows.start - ahead) : max(0, rows.stop - ahead)]]
 
@@ -91,9 +99,3 @@ def calling_sessions(sites: list[Site], member_id: UUID) -> list[Session]:
     unread = mine.filter(last_visitor_seq__gt=F("staff_read_seq"))
     site_ids = {site.id for site in sites}
     return [*waiting[:20], *(session for session in unread if session.site_id in site_ids)]
-
-
-def _at(day: date, moment: time) -> datetime:
-    # Kept off the calendar's two ends, where a change of time zone overflows.
-    day = min(max(day, date(1900, 1, 1)), date(9000, 1, 1))
-    return timezone.make_aware(datetime.combine(day, moment))

@@ -73,9 +73,10 @@ def site_json(site: Site) -> Iterator[str]:
     }
     sources = KnowledgeSource.objects.filter(site=site).order_by("created_at")
     listed = list(sources.values("id", "created_at", "name", "crawled"))
+    in_order = Passage.objects.order_by("created_at")
     passages = (
         passage
-        for rows in (Passage.objects.filter(source=source["id"]) for source in listed)
+        for rows in (in_order.filter(source=source["id"]) for source in listed)
         for passage in _values(
             rows, list(rows.values_list("id", flat=True)), "source", "title", "url", "text"
         )

@@ -12,7 +12,7 @@ from uuid import UUID
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
-from memory.checks import MAX_NAME_CHARACTERS
+from memory.checks import MAX_NAME_CHARACTERS, MAX_SOURCE_NAME_BYTES
 
 FORMAT = "tsuzuki-archive"
 VERSION = 1
@@ -277,6 +277,12 @@ class Site(BaseModel):
 class KnowledgeSource(Record):
     name: Annotated[Line, Field(max_length=2000)]
     crawled: bool
+
+    @model_validator(mode="after")
+    def _name_fits_an_index(self) -> Self:
+        if len(self.name.encode()) > MAX_SOURCE_NAME_BYTES:
+            raise ValueError(f"its name is over {MAX_SOURCE_NAME_BYTES:,} bytes in UTF-8")
+        return self
 
 
 class LivePassage(Passage):

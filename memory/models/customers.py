@@ -38,6 +38,7 @@ class Customer(Row):
     class Meta:
         indexes = [
             models.Index("site", "last_seen_at", name="customers_by_last_seen"),
+            models.Index("site", "identified", "last_seen_at", name="customers_to_expire"),
             # Partial, or SQLite would walk it through everyone to find those who aren't merged.
             models.Index(
                 "merged_into", condition=models.Q(merged_into__isnull=False), name="being_merged"

@@ -6,6 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from memory.keys.keyring import Keyring, SealedField
+from memory.models.fields import ExactJSONField
 
 
 class Row(models.Model):
@@ -34,12 +35,12 @@ class Site(Row):
 
     name = models.CharField(max_length=200)
     is_demo = models.BooleanField(default=False)
-    origins = models.JSONField(default=list)
-    appearance = models.JSONField(default=dict)
-    limits = models.JSONField(default=dict)
-    retention = models.JSONField(default=dict)
-    handover = models.JSONField(default=dict)
-    tools = models.JSONField(default=list)
+    origins = ExactJSONField(default=list)
+    appearance = ExactJSONField(default=dict)
+    limits = ExactJSONField(default=dict)
+    retention = ExactJSONField(default=dict)
+    handover = ExactJSONField(default=dict)
+    tools = ExactJSONField(default=list)
     instructions_version = models.PositiveIntegerField(default=0)
     model = models.CharField(max_length=200, blank=True)
     model_url = models.CharField(max_length=2000, blank=True)
@@ -77,7 +78,7 @@ class ToolDefinitions(Row):
     holds_customer_data = False
 
     site = models.ForeignKey(Site, models.PROTECT)
-    specs = models.JSONField()
+    specs = ExactJSONField()
 
 
 class DailyUsage(Row):

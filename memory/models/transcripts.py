@@ -60,6 +60,23 @@ class Session(CustomerRow):
         indexes = [
             models.Index("site", "updated_at", name="sessions_by_update"),
             models.Index("site", "needs_person_since", name="sessions_by_wait"),
+            # One for each of the inbox's lists.
+            *(
+                models.Index("site", "updated_at", condition=condition, name=f"sessions_{name}")
+                for name, condition in [
+                    ("open", models.Q(resolved_at__isnull=True)),
+                    ("resolved", models.Q(resolved_at__isnull=False)),
+                    ("unanswered", models.Q(unanswered=True)),
+                    ("rated_down", models.Q(rated_down=True)),
+                ]
+            ),
+            models.Index(
+                "assignee_id",
+                "site",
+                "updated_at",
+                condition=models.Q(assignee_id__isnull=False),
+                name="sessions_assigned",
+            ),
             models.Index(
                 "updated_at",
                 condition=models.Q(indexed_seq__lt=models.F("last_seq")),

@@ -1,9 +1,10 @@
+import asyncio
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from chat.knowledge import search
 from chat.knowledge.store import import_file
-from chat.tasks import sweep_chat
+from chat.threads import in_thread
 from tests.support.api import ok
 
 
@@ -23,7 +24,7 @@ def test_the_old_index_answers_while_the_new_one_is_built(api, monkeypatch):
 
     monkeypatch.setattr(search, "_build", held_build)
     with ThreadPoolExecutor() as pool:
-        pool.submit(sweep_chat)
+        pool.submit(asyncio.run, in_thread(search.refresh_indexes))
         assert begun.wait(30)
         assert best(api) == "Within 30 days."
         may_end.set()

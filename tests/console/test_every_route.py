@@ -15,6 +15,7 @@ from console.admin.links import Purpose, make_link
 from console.models import OneTimeLink, SavedReply
 from memory.models import Fact, KnowledgeSource, Passage, Session
 from memory.notes import add_note
+from tests.support.needs import ROOT
 
 # Who is let in. A site's routes are a 404 to another site's admin.
 ANYONE = {"anonymous", "support", "admin", "outsider", "owner"}
@@ -227,3 +228,18 @@ def test_no_route_takes_a_post_without_its_csrf_token(arguments, owner):
     for name, parameters in routes():
         response = client.post(path_of(name, parameters, arguments))
         assert (response.status_code, "The form has expired" in response.text) == (403, True), name
+
+
+@pytest.mark.parametrize("odd", ["a\x00b", "9" * 300], ids=["a NUL", "a huge number"])
+def test_no_route_fails_on_a_value_that_no_column_takes(arguments, owner, odd):
+    templates = (path.read_text() for path in (ROOT / "templates/console").rglob("*.html"))
+    names = {name for text in templates for name in re.findall(r'name="(\w+)"', text)}
+    for name, parameters in routes():
+        path = path_of(name, parameters, arguments)
+        with undone(owner):
+            page = owner.get(path, dict.fromkeys([*names, "page", "message", "after"], odd))
+        # Those of Django's forms are in no template.
+        own = [] if page.streaming else re.findall(r'name="(\w+)"', page.text)
+        with undone(owner):
+            posted = owner.post(path, dict.fromkeys([*names, *own], odd))
+        assert max(page.status_code, posted.status_code) < 500, name

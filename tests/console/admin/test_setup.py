@@ -9,6 +9,7 @@ FIRST = {"email": "Ines@example.com", "name": "Ines", "new_password": "lantern h
 KEY_PAGE = "/console/setup/master-key/"
 
 
+@pytest.mark.own_size
 def test_the_first_run_goes_from_the_link_to_a_snippet(use_link, settings, copied):
     link = setup_link()
     client = use_link(link, **FIRST).client
@@ -46,7 +47,7 @@ def test_a_weak_password_does_not_use_up_the_link(use_link):
 
 
 def test_a_master_key_from_the_environment_is_not_shown(use_link, settings):
-    settings.MASTER_KEYS = [settings.MASTER_KEY_FILE.read_text().strip()]
+    settings.MASTER_KEYS = settings.MASTER_KEYS or [settings.MASTER_KEY_FILE.read_text().strip()]
     page = use_link(setup_link(), **FIRST).client.get(KEY_PAGE).text
     assert "TSUZUKI_MASTER_KEY" in page
     assert settings.MASTER_KEYS[0] not in page

@@ -1,0 +1,19 @@
+"""The reader's days, as spans of time. PostgreSQL may not know their time zone by its name."""
+
+from datetime import date, datetime, time
+
+from django.utils import timezone
+
+
+def start_of(day: date) -> datetime:
+    return _at(day, time.min)
+
+
+def end_of(day: date) -> datetime:
+    return _at(day, time.max)
+
+
+def _at(day: date, moment: time) -> datetime:
+    # Kept off the calendar's two ends, where a change of time zone overflows.
+    day = min(max(day, date(1900, 1, 1)), date(9000, 1, 1))
+    return timezone.make_aware(datetime.combine(day, moment))

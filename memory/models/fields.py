@@ -1,0 +1,18 @@
+import json
+from typing import Any
+
+from django.db import models
+
+
+class ExactJSONField(models.JSONField[Any, Any]):
+    """JSON that comes back as it was written, and can't be queried.
+
+    PostgreSQL's jsonb sorts keys, rewrites numbers and refuses NUL. A model would be shown another
+    tool schema than the site gave, and receipts would stop verifying.
+    """
+
+    def db_type(self, connection: Any) -> str:
+        return "text"
+
+    def get_db_prep_value(self, value: Any, connection: Any, prepared: bool = False) -> str:
+        return json.dumps(value)

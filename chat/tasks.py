@@ -12,6 +12,7 @@ from chat.models import VisitorToken
 from memory import events
 from memory.decoding import UnreadableFile
 from memory.errors import CustomerGone
+from memory.locks import delete_unlocked
 from memory.models import KnowledgeSource
 
 
@@ -37,5 +38,5 @@ def sweep_chat() -> None:
         events.hint("notify", session_id)
     for source_id in store.due_crawls().values_list("id", flat=True)[:1]:
         events.hint("crawl", source_id)
-    VisitorToken.objects.filter(expires_at__lte=timezone.now()).delete()
+    delete_unlocked(VisitorToken.objects.filter(expires_at__lte=timezone.now()))
     store.embed_stale_passages()

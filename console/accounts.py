@@ -3,26 +3,26 @@
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.core.validators import validate_email
-from django.db import transaction
 
-from console.admin.links import DeadLink, Purpose, live_links, make_link, use_link
+from console.admin.links import DeadLink, Purpose, changing_staff, live_links, make_link, use_link
 from console.admin.throttling import unlock
 from console.models import OneTimeLink, StaffMember
+from memory.checks import checked_name
 from memory.errors import Problem
 
 
 def create_admin(*, email: str, password: str, name: str = "") -> StaffMember:
     """Make an admin of every site, or reset one's password."""
-    member = account_for(email)
-    member.name = name or member.name
+    member = account_for(checked_name(email.strip().lower(), "The email", 254))
+    member.name = checked_name(name, "The name") if name else member.name
     try:
         validate_email(member.email)
         validate_password(password, member)
     except ValidationError as error:
         raise Problem("bad_request", " ".join(error.messages)) from None
     member.is_owner = member.is_active = True
-    with transaction.atomic():
-        set_password(member, password)
+    with changing_staff():
+        set_password(member, password, "is_owner", "is_active", "name")
         live_links(Purpose.SETUP).delete()
     return member
 
@@ -36,7 +36,7 @@ def setup_link() -> str:
 
 
 def create_first_admin(link: OneTimeLink, *, email: str, password: str, name: str) -> StaffMember:
-    with transaction.atomic():
+    with changing_staff():
         use_link(link)
         if has_admin():
             raise DeadLink
@@ -50,16 +50,17 @@ def account_for(email: str) -> StaffMember:
     return stored or StaffMember(email=email, is_active=False)
 
 
-def set_password(member: StaffMember, password: str) -> None:
+def set_password(member: StaffMember, password: str, *other_fields: str) -> None:
     """This signs the account out everywhere, and lifts a lock on it."""
     member.set_password(password)
-    member.save()
+    # Not the whole row, which may have been closed since it was read.
+    member.save(update_fields=None if member._state.adding else ["password", *other_fields])
     void_resets(member)
     unlock(member.email)
 
 
 def reset_password(link: OneTimeLink, password: str) -> StaffMember:
-    with transaction.atomic():
+    with changing_staff():
         use_link(link)
         member = account_for(link.email)
         set_password(member, password)

@@ -7,6 +7,7 @@ from datetime import datetime
 from itertools import islice
 from uuid import UUID, uuid4
 
+from django.conf import settings
 from django.db import DatabaseError, transaction
 from django.db.models import Count, Q
 from django.utils import timezone
@@ -134,19 +135,25 @@ def _remove_rows(customer_id: UUID) -> None:
         return
     events.announce(customer_id, "erased")
     with transaction.atomic():
-        for rows in rows_of(customer_id):
-            rows.delete()
-        Customer.objects.filter(id=customer_id).delete()
+        if customer := Customer.objects.select_for_update().filter(id=customer_id).first():
+            for rows in rows_of(customer_id):
+                rows.delete()
+            customer.delete()
 
 
 def _remains(key_backups_expire_at: datetime | None) -> tuple[str, ...]:
     until = "they are deleted"
     if key_backups_expire_at:
         until = f"the first backup after {key_backups_expire_at:%Y-%m-%d %H:%M} UTC deletes them"
+    in_files = (
+        "PostgreSQL keeps the key's bytes in its files, its write-ahead log and its replicas until "
+        "it overwrites them. Destroying the master key that wrapped it voids those copies.",
+    )
     return (
         "Backups of the content hold this customer's rows sealed, for as long as they are kept.",
         f"Earlier backups of the key database hold the key until {until}, or until the master "
         "key that wrapped it is destroyed. After that, no backup can be opened.",
+        *(in_files if settings.ON_POSTGRESQL else ()),
         "Each recipient keeps what it was sent under its own terms, often for 30 to 55 days. "
         "The erasure did not reach it, nor any archive that was exported.",
     )

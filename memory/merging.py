@@ -41,29 +41,33 @@ def unfinished_merges() -> list[tuple[UUID, UUID]]:
 
 def finish_merge(visitor_id: UUID, customer_id: UUID) -> None:
     Key.objects.filter(owner_id=visitor_id).update(owner_id=customer_id)
-    with writing(customer_id) as customer:
-        visitor = Customer.objects.filter(id=visitor_id).first()
-        if visitor is None:
-            return
-        fact_ids = list(current_facts(visitor).values_list("id", flat=True))
-        for rows in rows_of(visitor_id):
-            if rows.model.survives_merge:
-                rows.update(customer=customer)
-            else:
-                rows.delete()
+    with transaction.atomic():
+        # Locked, or an erasure could destroy their key while their rows move out of its reach.
+        if visitor := Customer.objects.select_for_update().filter(id=visitor_id).first():
+            with writing(customer_id) as customer:
+                _move(visitor, customer)
 
-        ledger = Ledger(customer)
-        for fact in Fact.objects.filter(id__in=fact_ids).order_by("said_at"):
-            ledger.take_over(fact)
-        ledger.save(customer)
-        rebuild_profile(customer)
 
-        note_recipients(customer, *recipients_of(visitor))
-        update_identity(customer, **identity_of(visitor))
-        customer.widget_session_id = visitor.widget_session_id or customer.widget_session_id
-        customer.last_seen_at = max(customer.last_seen_at, visitor.last_seen_at)
-        customer.blocked |= visitor.blocked
-        customer.save(update_fields=["widget_session_id", "last_seen_at", "blocked"])
-        visitor.delete()
-        events.announce(customer_id, "session")
-        hint_upkeep(customer_id)
+def _move(visitor: Customer, customer: Customer) -> None:
+    fact_ids = list(current_facts(visitor).values_list("id", flat=True))
+    for rows in rows_of(visitor.id):
+        if rows.model.survives_merge:
+            rows.update(customer=customer)
+        else:
+            rows.delete()
+
+    ledger = Ledger(customer)
+    for fact in Fact.objects.filter(id__in=fact_ids).order_by("said_at", "created_at"):
+        ledger.take_over(fact)
+    ledger.save(customer)
+    rebuild_profile(customer)
+
+    note_recipients(customer, *recipients_of(visitor))
+    update_identity(customer, **identity_of(visitor))
+    customer.widget_session_id = visitor.widget_session_id or customer.widget_session_id
+    customer.last_seen_at = max(customer.last_seen_at, visitor.last_seen_at)
+    customer.blocked |= visitor.blocked
+    customer.save(update_fields=["widget_session_id", "last_seen_at", "blocked"])
+    visitor.delete()
+    events.announce(customer.id, "session")
+    hint_upkeep(customer.id)

@@ -21,7 +21,7 @@ _BATCH = 400
 
 def expired_customers(site: Site, retention: Retention) -> QuerySet[Customer]:
     """Whom these periods would erase now. A preview passes periods that aren't saved yet."""
-    expired = Q(id=None)
+    expired = Q(id__in=[])
     for identified, days in ((False, retention.anonymous_days), (True, retention.identified_days)):
         if days is not None:
             expired |= Q(identified=identified, last_seen_at__lt=timezone.now() - timedelta(days))
@@ -38,16 +38,20 @@ def preview_retention(site: Site, retention: Retention) -> dict[str, int]:
 
 def erase_expired_customers() -> None:
     for site in Site.objects.all():
-        retention = Retention(**site.retention)
-        if retention == Retention():
-            continue
-        expired = expired_customers(site, retention)
-        for customer in list(islice(_with_keys(expired), _ERASED_A_SWEEP)):
-            with transaction.atomic():
-                # They may have written since the list was read.
-                if expired.select_for_update().filter(id=customer.id).exists():
-                    destroy_customer(customer, by=audit.RETENTION)
-        finish_erasures()
+        # One period at a time, so that each query follows an index.
+        for period, days in site.retention.items():
+            if days is not None:
+                _erase(expired_customers(site, Retention(**{period: days})))
+
+
+def _erase(expired: QuerySet[Customer]) -> None:
+    for customer in list(islice(_with_keys(expired), _ERASED_A_SWEEP)):
+        with transaction.atomic():
+            # Since the list was read, they may have written, or another worker erased them.
+            free = expired.select_for_update(skip_locked=True).filter(id=customer.id)
+            if free.exists() and keyrings_of([customer.id]):
+                destroy_customer(customer, by=audit.RETENTION)
+    finish_erasures()
 
 
 def _with_keys(customers: QuerySet[Customer]) -> Iterator[Customer]:

@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from memory import erasure, merging, retention, upkeep
 from memory.errors import CustomerGone, Unreadable
+from memory.locks import delete_unlocked
 from memory.models import Evidence
 from memory.search.indexing import sweep_index
 
@@ -39,7 +40,7 @@ def sweep_upkeep() -> None:
 def sweep_memory() -> None:
     erasure.finish_erasures()
     retention.erase_expired_customers()
-    Evidence.objects.filter(expires_at__lte=timezone.now()).delete()
+    delete_unlocked(Evidence.objects.filter(expires_at__lte=timezone.now()))
     for visitor_id, customer_id in merging.unfinished_merges():
         # A missing key is reported by whoever opens that customer, and holds up no other merge.
         with suppress(CustomerGone, Unreadable):

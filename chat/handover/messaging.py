@@ -16,6 +16,7 @@ from django.utils import timezone
 
 from chat.outbound import FetchError, fetch
 from chat.tools.site_tools import MAX_RESULT_BYTES, MAX_SECONDS, signed_headers
+from memory.connections import release_connections
 from memory.customers import identity_of, note_recipients
 from memory.models import Message, Session, Site
 from memory.site_settings import Handover
@@ -80,6 +81,7 @@ def _mark(session: Session, replies: list[Message], delivery: Message.Delivery) 
 def try_mail(address: str, subject: str, body: str) -> bool:
     if not settings.CAN_SEND_MAIL:
         return False
+    release_connections()
     try:
         return send_mail(" ".join(subject.split()), body, None, [address]) == 1
     except (OSError, ValueError) as error:
@@ -99,6 +101,7 @@ def _post(site: Site, url: str, payload: dict[str, str]) -> None:
         max_bytes=MAX_RESULT_BYTES,
         seconds=MAX_SECONDS,
     )
+    release_connections()
     try:
         if (status := asyncio.run(sending).status) >= 300:
             logger.warning("The webhook of site %s answered %d.", site.id, status)

@@ -12,6 +12,7 @@ from memory.models import Passage, Site
 from memory.receipts import for_request, passages_by_id
 
 _PATIENCE_SECONDS = 0.5
+_BATCH_ROWS = 500
 
 _indexes: dict[UUID, tuple[int, PassageIndex]] = {}
 _building: dict[UUID, threading.Lock] = defaultdict(threading.Lock)
@@ -51,7 +52,10 @@ def _is_stale(site: Site) -> bool:
 def _build(site: Site) -> PassageIndex:
     model = embedder()
     live = Passage.objects.filter(site=site, source__isnull=False).order_by("created_at")
-    columns = live.values_list("id", "title", "text", "embedded_with", "vectors")
+    ids = list(live.values_list("id", flat=True))
+    columns = Passage.objects.order_by("created_at").values_list(
+        "id", "title", "text", "embedded_with", "vectors"
+    )
     return PassageIndex(
         PassageEntry(
             str(passage_id),
@@ -59,5 +63,8 @@ def _build(site: Site) -> PassageIndex:
             text,
             bytes(vectors) if vectors and model and embedded_with == model.name else None,
         )
-        for passage_id, title, text, embedded_with, vectors in columns.iterator()
+        for at in range(0, len(ids), _BATCH_ROWS)
+        for passage_id, title, text, embedded_with, vectors in columns.filter(
+            id__in=ids[at : at + _BATCH_ROWS]
+        )
     )

@@ -15,10 +15,12 @@ from chat.knowledge.readers import Section, read_document
 from chat.knowledge.readers.passages import clean, pack
 from inference.ranking.passages import passage_vectors
 from memory import events
-from memory.checks import checked_name
+from memory.checks import checked_source_name
+from memory.connections import release_connections
 from memory.decoding import UnreadableFile
 from memory.engines import embedder
 from memory.errors import Problem
+from memory.locks import one_at_a_time
 from memory.models import KnowledgeSource, Passage, Site
 from memory.site_settings import normal_origin
 
@@ -29,7 +31,6 @@ CRAWL_EVERY = timedelta(days=1)
 _CRAWL_CLAIM = timedelta(minutes=10)
 # A crawl holds a worker for minutes, and upkeep needs some too.
 _CRAWLS_AT_ONCE = 2
-_MAX_NAME_CHARACTERS = 2000
 _BATCH_ROWS = 500
 _EMBEDDED_A_SWEEP = 100
 
@@ -51,7 +52,7 @@ def import_file(
     *, site_id: UUID, filename: str, data: bytes, progress: Progress = _silent
 ) -> KnowledgeCounts:
     """Replaces the file of the same name. One that can't be read changes nothing."""
-    checked_name(filename, "The file's name", _MAX_NAME_CHARACTERS)
+    checked_source_name(filename, "The file's name")
     return replace_passages(site_id, filename, read_document(filename, data), progress=progress)
 
 
@@ -62,6 +63,7 @@ def replace_passages(
     # Embedding is slow, so it comes before the transaction.
     stored = _stored(site_id, name)
     new = [section for section in wanted if section not in stored]
+    release_connections()
     rows = {}
     for done, section in enumerate(new, 1):
         rows[section] = _passage(site_id, section)
@@ -146,7 +148,7 @@ def due_crawls() -> QuerySet[KnowledgeSource]:
 
 
 def claim_crawl(source_id: UUID) -> bool:
-    with transaction.atomic():
+    with one_at_a_time("crawls"):
         due = due_crawls().filter(id=source_id)
         return due.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, pages_so_far=0) == 1
 
@@ -159,6 +161,7 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
     def keep_claim(**columns: int) -> None:
         if not row.update(crawl_due_at=timezone.now() + _CRAWL_CLAIM, **columns):
             raise UnreadableFile("It was removed while it was being read.")
+        release_connections()
 
     def page_read(pages: int) -> None:
         keep_claim(pages_so_far=pages)
@@ -170,6 +173,7 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
 
     problems = ["The crawl broke off. The server's log has the cause."]
     try:
+        release_connections()
         found = crawl(source.name, allowed_hosts=settings.ALLOWED_PRIVATE_HOSTS, progress=page_read)
         keep_claim()
         sections = [section for page in found.pages.values() for section in page]
@@ -184,7 +188,7 @@ def crawl_source(source: KnowledgeSource, progress: Progress = _silent) -> Knowl
         raise
     finally:
         due = timezone.now() + CRAWL_EVERY
-        row.update(pages_so_far=None, crawl_due_at=due, problem="\n".join(problems))
+        row.update(pages_so_far=None, crawl_due_at=due, problem=clean("\n".join(problems)))
 
 
 def embed_stale_passages() -> None:
@@ -196,15 +200,15 @@ def embed_stale_passages() -> None:
     stale = list(Passage.objects.filter(other_model, source__isnull=False)[:_EMBEDDED_A_SWEEP])
     for passage in stale:
         _embed(passage)
-    if stale:
+    for site_id in {passage.site_id for passage in stale}:
         with transaction.atomic():
-            Passage.objects.bulk_update(stale, ["vectors", "embedded_with"])
-            for site_id in {passage.site_id for passage in stale}:
-                _knowledge_changed(site_id)
+            _knowledge_changed(site_id)
+            theirs = [passage for passage in stale if passage.site_id == site_id]
+            Passage.objects.exclude(source=None).bulk_update(theirs, ["vectors", "embedded_with"])
 
 
 def _help_site(site_id: UUID, url: str) -> tuple[KnowledgeSource, bool]:
-    url = checked_name(url.strip(), "The address", _MAX_NAME_CHARACTERS)
+    url = checked_source_name(url.strip(), "The address")
     try:
         normal_origin(url)
     except ValueError:
@@ -236,5 +240,5 @@ def _retire(passages: QuerySet[Passage]) -> None:
 
 
 def _knowledge_changed(site_id: UUID) -> None:
-    """Also locks the site's row, so that two imports take turns."""
+    """Also locks the site's row, so that changes take turns. Call it first in a transaction."""
     Site.objects.filter(id=site_id).update(knowledge_version=F("knowledge_version") + 1)

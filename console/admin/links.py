@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from contextlib import AbstractContextManager
 from datetime import timedelta
 from typing import Any
 
@@ -10,6 +11,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from console.models import OneTimeLink
+from memory.locks import one_at_a_time
 
 Purpose = OneTimeLink.Purpose
 
@@ -24,15 +26,21 @@ class DeadLink(Exception):
     """It was used, withdrawn or never made, or has expired."""
 
 
+def changing_staff() -> AbstractContextManager[None]:
+    """Accounts, roles and links change rarely, and each change depends on the others."""
+    return one_at_a_time("staff")
+
+
 def make_link(purpose: Purpose, *, email: str = "", **fields: Any) -> str:
     """Its path and fragment. It replaces the link that was made before for the same end."""
     now, token = timezone.now(), secrets.token_urlsafe(32)
-    OneTimeLink.objects.filter(expires_at__lte=now).delete()
     same_end = {"purpose": purpose, "email": email, "site": fields.pop("site", None)}
-    OneTimeLink.objects.filter(**same_end).delete()
-    OneTimeLink.objects.create(
-        digest=_digest(token), expires_at=now + _LIFETIMES[purpose], **same_end, **fields
-    )
+    with changing_staff():
+        OneTimeLink.objects.filter(expires_at__lte=now).delete()
+        OneTimeLink.objects.filter(**same_end).delete()
+        OneTimeLink.objects.create(
+            digest=_digest(token), expires_at=now + _LIFETIMES[purpose], **same_end, **fields
+        )
     return f"{reverse(f'console:{purpose}')}#{token}"
 
 

@@ -5,12 +5,11 @@ granted by an invitation that the account's holder accepts, and an admin can res
 where they are an admin of all that the account can reach.
 """
 
-from django.db import transaction
 from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from console.accounts import set_password, void_resets
-from console.admin.links import Purpose, make_link, use_link
+from console.admin.links import Purpose, changing_staff, make_link, use_link
 from console.models import Membership, OneTimeLink, StaffMember
 from memory.errors import Problem
 from memory.models import Site
@@ -27,12 +26,11 @@ def invite(*, by: StaffMember, site: Site, email: str, role: str) -> str:
 
 def accept_invitation(link: OneTimeLink, member: StaffMember, password: str | None) -> None:
     """With a password for a new account. One in use has shown its own to the caller."""
-    with transaction.atomic():
+    with changing_staff():
         use_link(link)
-        StaffMember.objects.select_for_update().filter(id=member.id).first()
         if password is not None:
             member.is_active = True
-            set_password(member, password)
+            set_password(member, password, "is_active", "name")
         Membership.objects.get_or_create(
             member=member, site=link.site, defaults={"role": link.role}
         )
@@ -41,7 +39,7 @@ def accept_invitation(link: OneTimeLink, member: StaffMember, password: str | No
 
 
 def change_role(*, by: StaffMember, membership: Membership, role: str) -> None:
-    with transaction.atomic():
+    with changing_staff():
         if role != Role.ADMIN:
             _step_down(by, membership)
         Membership.objects.filter(id=membership.id).update(role=role)
@@ -49,9 +47,10 @@ def change_role(*, by: StaffMember, membership: Membership, role: str) -> None:
 
 def remove(*, by: StaffMember, membership: Membership) -> None:
     member = membership.member
-    with transaction.atomic():
+    with changing_staff():
         _step_down(by, membership)
         membership.delete()
+        member.refresh_from_db()
         # The row stays for the audit log. A later invitation starts it afresh.
         if not (member.is_owner or member.membership_set.exists()):
             member.is_active = False
@@ -62,9 +61,8 @@ def remove(*, by: StaffMember, membership: Membership) -> None:
 
 def reset_link(*, by: StaffMember, member: StaffMember) -> str:
     administered = Membership.objects.filter(member=by, role=Role.ADMIN).values("site")
-    with transaction.atomic():
-        # Locked, so that no role is granted between the check and the link.
-        StaffMember.objects.select_for_update().get(id=member.id)
+    with changing_staff():
+        member.refresh_from_db()
         elsewhere = member.is_owner or member.membership_set.exclude(site__in=administered).exists()
         if elsewhere and not by.is_owner:
             refusal = _("This account has rights on other sites, so only an owner can reset it.")
@@ -73,8 +71,7 @@ def reset_link(*, by: StaffMember, member: StaffMember) -> str:
 
 
 def _step_down(by: StaffMember, membership: Membership) -> None:
-    # Locked, so that two admins can't each count on the other to stay.
-    site = Site.objects.select_for_update().get(id=membership.site_id)
+    site = membership.site_id
     admins = Membership.objects.filter(site=site, role=Role.ADMIN)
     if not by.is_owner and not admins.exclude(id=membership.id).exists():
         raise Problem("conflict", _("A site needs an admin. Make someone else one first."))

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
+from django.conf import settings
 from django.core.serializers.json import DjangoJSONEncoder
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
@@ -68,6 +69,7 @@ def receipts_page(request: HttpRequest, customers: list[Customer]) -> HttpRespon
     context = {
         "receipts": receipts,
         "last": receipts[-1],
+        "on_postgresql": settings.ON_POSTGRESQL,
         "failed": len(customers) - len(receipts),
         "keys_destroyed": sum(receipt.keys_destroyed for receipt in receipts),
         "download": f"data:application/json,{quote(as_json)}",

@@ -15,6 +15,7 @@ from memory.archive.restoring import restore_archive
 from memory.archive.storing import Storing
 from memory.archive.zips import is_our_archive, is_zip, opened_zip
 from memory.checks import checked_name
+from memory.connections import release_connections
 from memory.customers import find_customer, find_or_create_customer
 from memory.decoding import UnreadableFile
 from memory.errors import CustomerGone, Problem
@@ -65,6 +66,7 @@ def import_conversations(
                 customer_id = _existing(site, external_id)
             else:
                 # The first pass only looks for faults.
+                release_connections()
                 for _ in reading:
                     pass
                 customer_id = find_or_create_customer(site.id, external_id).id

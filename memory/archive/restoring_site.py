@@ -55,6 +55,8 @@ def restore_cited(site: Site, file: CheckedFile) -> dict[UUID, UUID]:
                     row = table(id=ids[record.id], site=site, created_at=record.created_at)
                     vars(row).update(content)
                     rows.append(row)
+            # In one order, so that two imports which share rows don't deadlock.
+            rows.sort(key=lambda row: row.id)
             table.objects.bulk_create(rows, ignore_conflicts=True)
     return ids
 
@@ -78,8 +80,9 @@ def restore_site(site: Site, file: CheckedFile, counts: ImportCounts, dry_run: b
             if source.created_at != record.created_at:
                 counts.leave_out(NotRestored.KNOWLEDGE)
         elif not dry_run:
-            sources[record.id] = source or KnowledgeSource.objects.create(
-                site=site, problem=_UNFINISHED, **record.model_dump(exclude={"id"})
+            fields = record.model_dump(exclude={"id", "name"}) | {"problem": _UNFINISHED}
+            sources[record.id], _ = KnowledgeSource.objects.get_or_create(
+                site=site, name=record.name, defaults=fields
             )
     if sources:
         _restore_knowledge(site, file, sources)

@@ -53,9 +53,13 @@ def unindexed_sessions() -> QuerySet[Session]:
 
 def drop_index(sessions: QuerySet[Session]) -> None:
     """The sweep then builds it again. Whatever deletes or changes a message must call this."""
-    with transaction.atomic():
-        sessions.update(indexed_seq=0)
-        SearchBlock.objects.filter(session__in=sessions).delete()
+    for customer_id in set(sessions.values_list("customer", flat=True)):
+        with transaction.atomic():
+            # Not `writing`, which needs a key that may be missing.
+            Customer.objects.select_for_update().filter(id=customer_id).exists()
+            theirs = sessions.filter(customer=customer_id)
+            theirs.update(indexed_seq=0)
+            SearchBlock.objects.filter(session__in=theirs).delete()
 
 
 def index_next_block(session_id: UUID) -> bool:

@@ -3,6 +3,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from django.db import connections
 
 from inference.builtin.engine import BuiltinEngine
 from memory.archive.export import export_customer
@@ -15,6 +16,7 @@ from memory.models import Customer, Message
 from memory.tasks import keep_up
 from tests.support.api import error_code, eventually, ok
 from tests.support.model_server import says
+from tests.support.stored import stored_bytes
 
 SMALL_TALK = [("user", "Nice weather today"), ("assistant", "It is.")]
 
@@ -49,22 +51,33 @@ def test_an_archive_holds_every_layer_and_nobody_else(api, ada):
     assert "Bergen" not in str(record) + page
 
 
-def test_erasure_destroys_the_key_to_the_last_byte_and_leaves_others_whole(api, ada, settings):
-    def on_disk(value):
-        return any(value in path.read_bytes() for path in settings.DATA_DIR.glob("keys.*"))
-
+def test_erasure_destroys_the_key_and_leaves_others_whole(api, ada, settings):
+    """On SQLite to the last byte of its files. On PostgreSQL a dump is all that can be promised."""
     api.say("Hello", customer="ben")
     wrapped = bytes(Key.objects.get(owner_id=ada.id).wrapped)
-    assert on_disk(wrapped)
+    assert wrapped in stored_bytes()
 
     receipt = ok(api.delete("/customers/ada"))
 
-    assert not on_disk(wrapped)
+    assert wrapped not in stored_bytes()
+    assert ("write-ahead log" in str(receipt["remains"])) == settings.ON_POSTGRESQL
     assert not any(rows.exists() for rows in rows_of(ada.id))
     assert not Lookup.objects.filter(customer_id=ada.id).exists()
     assert receipt["removed"]["messages"] == 18
     assert error_code(api.get("/customers/ada")) == (404, "not_found")
     assert len(api.session("ben")["messages"]) == 2
+
+
+@pytest.mark.postgresql
+def test_an_erasure_vacuums_the_key_table(api, ada):
+    def vacuums():
+        with connections["keys"].cursor() as cursor:
+            cursor.execute("SELECT pg_stat_get_vacuum_count('keys_key'::regclass)")
+            return cursor.fetchone()[0]
+
+    before = vacuums()
+    ok(api.delete("/customers/ada"))
+    assert vacuums() == before + 1
 
 
 def test_the_same_id_after_an_erasure_is_a_new_customer(api, ada):

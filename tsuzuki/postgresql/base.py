@@ -1,6 +1,8 @@
 """Django's PostgreSQL backend, with a pool that is sound again as soon as the server is."""
 
+from contextlib import suppress
 from typing import Any
+from weakref import WeakSet
 
 import psycopg
 from django.db.backends.postgresql import base
@@ -8,6 +10,24 @@ from django.db.backends.postgresql import base
 
 class DatabaseWrapper(base.DatabaseWrapper):
     pool: Any
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._streams: WeakSet[Any] = WeakSet()
+
+    def chunked_cursor(self) -> Any:
+        """`iterator()` streams inside a transaction only. Outside one, the connection may go."""
+        if not self.in_atomic_block:
+            return self.cursor()
+        self._streams.add(cursor := super().chunked_cursor())
+        return cursor
+
+    def close(self) -> None:
+        # One that an error left open would be closed later, in another thread's transaction.
+        while self._streams:
+            with suppress(psycopg.Error):
+                self._streams.pop().close()
+        super().close()
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
         connection, pool = super().get_new_connection(conn_params), self.pool

@@ -19,6 +19,7 @@ TURNS_RUNNING = Gauge("tsuzuki_turns_running", "Turns that count against TSUZUKI
 BUSY = Counter("tsuzuki_busy", "Work that was refused as busy.", ["work"])
 SOCKETS = Gauge("tsuzuki_sockets", "Open widget sockets.")
 TASK_FAILURES = Counter("tsuzuki_task_failures", "Upkeep tasks and sweeps that raised.", ["task"])
+CONNECTIONS = Gauge("tsuzuki_connections_in_use", "Taken from PostgreSQL's pool.", ["database"])
 
 # These are the installation's, and are looked up at each scrape.
 SERVICE_UP = Gauge("tsuzuki_service_up", "Whether a database, or Redis, answers.", ["service"])

@@ -16,7 +16,7 @@ from chat.turn.assembly import Materials
 from inference.conversation import KnownFact, summary_text
 from inference.engine import Engine
 from inference.engines import ModelChoice, engine_for
-from inference.ranking.query import make_query, with_context
+from inference.ranking.query import Query, make_query, with_context
 from inference.request import Passage, RecalledFact, Request
 from inference.tokens import count_tokens
 from memory import engines
@@ -58,9 +58,20 @@ class Gathered:
     cursor: int
 
 
-def gather(lease: Lease) -> Gathered:
-    # The embedding needs no interpreter, so the reads can go on beside it.
-    embedding = _embedding.submit(make_query, lease.text, engines.embedder())
+class EarlyQuery:
+    """An embedding needs no interpreter, so it is made beside a turn's first reads and writes."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._query = _embedding.submit(lambda: make_query(text, engines.embedder()))
+
+    def of(self, stored: str) -> Query:
+        """The text may have been masked on its way into the transcript."""
+        same = stored == self._text
+        return self._query.result() if same else make_query(stored, engines.embedder())
+
+
+def gather(lease: Lease, early: EarlyQuery) -> Gathered:
     customer, session = load_session(lease.session_id)
     site = site_of(customer)
     window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
@@ -73,7 +84,7 @@ def gather(lease: Lease) -> Gathered:
     engine, fallback = _engine(customer, lease, model)
 
     context = "\n".join([line.text for line in lines if line.role == "visitor"][-2:])
-    query = with_context(embedding.result(), lease.text, engines.embedder(), context)
+    query = with_context(early.of(lease.text), lease.text, engines.embedder(), context)
     facts = map(as_recalled, fact_index.recall(query, MAX_FACTS, floor=True))
     request = Request(
         instructions=instructions.text,

@@ -4,8 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import TypeVar
+from contextlib import suppress
 from uuid import UUID
 
 from chat import metrics
@@ -21,22 +20,24 @@ from chat.turn.accepting import (
     SessionBusy,
     TakenOver,
     accept,
+    as_reply,
     renew,
 )
 from chat.turn.admission import admitted, busy
 from chat.turn.answering import Answer, fit, opening_budget
 from chat.turn.draft import Delta, Draft
-from chat.turn.gathering import gather
+from chat.turn.gathering import EarlyQuery, gather
 from chat.turn.storing import store_failure, store_reply
 from inference.engine import EngineError
+from memory.customers import load_customer
 from memory.errors import Problem
+from memory.models import Message
 
 MAX_WAIT_SECONDS = 180
 _POLL_SECONDS = 0.1
 # A reply that was paid for and seen is worth waiting for a database's restart.
 _OUTAGE_SECONDS = 15
 
-_T = TypeVar("_T")
 Event = Accepted | Delta | Reply
 
 logger = logging.getLogger(__name__)
@@ -47,8 +48,11 @@ async def take_turn(
     session_id: UUID, said: Said, draft: Draft, acknowledge: Callable[[Accepted], None]
 ) -> Reply | None:
     """None where a person has taken the session over: the message is then theirs to answer."""
-    # 1. Accept: store the message, and take the session's lease.
-    async with _accepting(session_id, said) as (accepted, lease):
+    deadline = time.monotonic() + MAX_WAIT_SECONDS
+    async with admitted(session_id):
+        query = EarlyQuery(said.text)
+        # 1. Accept: store the message, and take the session's lease.
+        accepted, lease = await _accept_when_free(session_id, said, deadline)
         acknowledge(accepted)
         if not isinstance(lease, Lease):
             return lease  # Answered already, or not the agent's to answer.
@@ -56,11 +60,11 @@ async def take_turn(
         renewing = asyncio.create_task(_renew_until_lost(lease))
         try:
             # 2. Assemble one self-contained request.
-            answer = await in_thread(_prepare, lease, draft)
+            answer = await in_thread(_prepare, lease, query, draft)
             # 3. Stream the reply, running its tools, until it ends, is stopped or loses the lease.
             await _first_to_end(answer.stream(), draft.stopped.wait(), renewing)
             # 4. Store it with its receipt. 5. That commit hands the session to upkeep.
-            reply = await _through_outage(store_reply, lease, answer, started_at)
+            reply = await _store_through_outage(lease, answer, started_at)
             outcome = "fallback" if answer.fallback else "answered"
             return reply
         except Exception as error:
@@ -114,13 +118,6 @@ async def finish_running_turns(seconds: float) -> None:
         await asyncio.wait(_running, timeout=seconds)
 
 
-@asynccontextmanager
-async def _accepting(session_id: UUID, said: Said) -> AsyncIterator[tuple[Accepted, Next]]:
-    deadline = time.monotonic() + MAX_WAIT_SECONDS
-    async with admitted(session_id):
-        yield await _accept_when_free(session_id, said, deadline)
-
-
 async def _accept_when_free(session_id: UUID, said: Said, deadline: float) -> tuple[Accepted, Next]:
     while time.monotonic() < deadline:
         try:
@@ -130,8 +127,8 @@ async def _accept_when_free(session_id: UUID, said: Said, deadline: float) -> tu
     raise busy("The session is still busy with another turn.")
 
 
-def _prepare(lease: Lease, draft: Draft) -> Answer:
-    gathered = gather(lease)
+def _prepare(lease: Lease, query: EarlyQuery, draft: Draft) -> Answer:
+    gathered = gather(lease, query)
     return Answer(lease, gathered, fit(gathered, opening_budget(gathered.budget)), draft)
 
 
@@ -143,13 +140,23 @@ async def _renew_until_lost(lease: Lease) -> None:
                 return
 
 
-async def _through_outage(store: Callable[..., _T], *arguments: object) -> _T:
-    deadline = time.monotonic() + _OUTAGE_SECONDS
-    while time.monotonic() < deadline:
-        with suppress(*DATABASE_OUTAGES):
-            return await in_thread(store, *arguments)
+async def _store_through_outage(lease: Lease, answer: Answer, started_at: float) -> Reply:
+    deadline, store = time.monotonic() + _OUTAGE_SECONDS, store_reply
+    while True:
+        try:
+            return await in_thread(store, lease, answer, started_at)
+        except DATABASE_OUTAGES:
+            if time.monotonic() > deadline:
+                raise
+        store = _store_again
         await asyncio.sleep(0.5)
-    return await in_thread(store, *arguments)
+
+
+def _store_again(lease: Lease, answer: Answer, started_at: float) -> Reply:
+    """The last try may have committed, and only its confirmation been lost."""
+    for reply in Message.objects.filter(session=lease.session_id, reply_to=lease.seq):
+        return as_reply(load_customer(reply.customer_id), reply)
+    return store_reply(lease, answer, started_at)
 
 
 def _measure(outcome: str, started_at: float, answer: Answer | None) -> None:

@@ -53,6 +53,7 @@ class Keyring:
             owned = rows_by(Key, ("owner_id", "made_for"), [owner_id])
         self._wrapped = {key.id.bytes: key for key in owned}
         self._unwrapped: dict[bytes, bytes] = {}
+        self._ciphers: dict[bytes, AESGCM] = {}
         own = [key_id for key_id, key in self._wrapped.items() if key.made_for == owner_id]
         if not own:
             if Tombstone.objects.filter(customer_id=owner_id).exists():
@@ -72,8 +73,7 @@ class Keyring:
 
     def seal_bytes(self, row: models.Model, field: str, plain: bytes) -> None:
         header, nonce = bytes([FORMAT_VERSION]) + self._own, os.urandom(12)
-        cipher = AESGCM(self._key(self._own))
-        sealed = cipher.encrypt(nonce, plain, header + self._binding(row, field))
+        sealed = self._cipher(self._own).encrypt(nonce, plain, header + self._binding(row, field))
         setattr(row, field, header + nonce + sealed)
 
     def open_bytes(self, row: models.Model, field: str) -> bytes:
@@ -83,7 +83,7 @@ class Keyring:
             cause = "is cut short, or in a format that this release doesn't know"
         elif key_id not in self._wrapped:
             cause = "was sealed with a key that isn't its owner's"
-        elif (plain := open_with(AESGCM(self._key(key_id)), sealed, binding)) is None:
+        elif (plain := open_with(self._cipher(key_id), sealed, binding)) is None:
             cause = "was altered, or moved from another row"
         else:
             return plain
@@ -100,6 +100,11 @@ class Keyring:
     def _digest(self, key_id: bytes, purpose: str, text: str) -> str:
         hash_key = hmac.digest(self._key(key_id), f"digest:{purpose}".encode(), "sha256")
         return hmac.digest(hash_key, text.encode(errors="surrogatepass"), "sha256").hex()
+
+    def _cipher(self, key_id: bytes) -> AESGCM:
+        if key_id not in self._ciphers:
+            self._ciphers[key_id] = AESGCM(self._key(key_id))
+        return self._ciphers[key_id]
 
     def _key(self, key_id: bytes) -> bytes:
         if key_id not in self._unwrapped:

@@ -30,6 +30,8 @@ const blank = () => ({
   identified: false,
   memory: null,
   error: null,
+  /** @type {?Turn} One whose message may have been stored, though the server couldn't say so. */
+  unsure: null,
 });
 
 /** @param {Widget} widget */
@@ -70,6 +72,7 @@ export function createChat(widget, view) {
   }
 
   function start({ id, text, seq, reply = "" }) {
+    chat.unsure = null;
     // A reply that began on an earlier socket can only be waited for.
     chat.turn = { id, text, seq, reply, deltas: 0, stoppable: !(seq && chat.state.replying) };
     connection.send({ type: "send", id, text });
@@ -80,7 +83,8 @@ export function createChat(widget, view) {
   function advance() {
     if (chat.status === "online" && chat.waiting.length && !chat.turn && !chat.state.replying) {
       const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
-      start({ id, text: chat.waiting.splice(0).join("\n") });
+      const text = chat.waiting.splice(0).join("\n");
+      start(text === chat.unsure?.text ? chat.unsure : { id, text });
     }
     view.render();
   }
@@ -205,6 +209,7 @@ export function createChat(widget, view) {
       } else if (turn && error.about === "send") {
         if (error.id && error.id !== turn.id) return;
         chat.turn = null;
+        if (error.code === "unavailable" && !turn.seq) chat.unsure = turn;
         // What the server didn't store goes back into the composer.
         if (!turn.seq) view.restore([turn.text, ...chat.waiting.splice(0)].join("\n"));
       }

@@ -80,7 +80,7 @@ export async function launch(widget) {
       ([module]) => signal.aborted || (panel = module.createPanel(widget, root)),
       () => {
         loading = null;
-        if (widget.open) write(failure, words.unavailable);
+        if (widget.open) write(failure, words.not_loaded);
         show(false);
       },
     ));

@@ -1,6 +1,7 @@
 """The web server: where it listens, and how it stops."""
 
 import asyncio
+import signal
 import socket
 import threading
 
@@ -36,6 +37,11 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=_REQUESTS_FINISH_SECONDS,
         )
         super().__init__(config)
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        # Once stopped, uvicorn raises the signal again, which would kill us before we tidy up.
+        signal.signal(signal.SIGTERM, self.handle_exit)
+        super().run(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn closes websockets first, so visitors would miss the end of their replies."""

@@ -18,7 +18,6 @@ _STOP_SECONDS = 10
 
 class Command(TsuzukiCommand):
     help = "Run upkeep and its schedule, when scaled out. Any number can run."
-    starts_installation = True
 
     def add_arguments(self, parser: Any) -> None:
         parser.add_argument(
@@ -36,12 +35,17 @@ class Command(TsuzukiCommand):
         if not settings.REDIS_URL:
             raise CommandError("A worker needs REDIS_URL. Without it, `serve` runs upkeep itself.")
         with serving():
-            return super().execute(*args, **options)
+            super().execute(*args, **options)
+        # Python would wait for a crawl or a model's call. What is cut off is still due.
+        os._exit(0 if self._stopping.is_set() else 1)
+
+    def prepare(self) -> None:
+        """`serving` has."""
 
     def handle(self, *args: Any, threads: int, host: str, port: int | None, **options: Any) -> None:
-        stopping, worker = threading.Event(), Worker(threads)
+        self._stopping, worker = threading.Event(), Worker(threads)
         for name in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(name, lambda *_: stopping.set())
+            signal.signal(name, lambda *_: self._stopping.set())
         if port is not None:
             serve_monitoring(host, port)
         engines.embedder()
@@ -49,8 +53,8 @@ class Command(TsuzukiCommand):
         worker.start()
         self.stdout.write("Tsuzuki's worker is running.")
         self.stdout.flush()
-        while worker.alive and not stopping.wait(1):
+        while worker.alive and not self._stopping.wait(1):
             pass
+        self.stdout.write("Tsuzuki's worker is stopping.")
+        self.stdout.flush()
         worker.stop(_STOP_SECONDS)
-        # Python would wait for a crawl or a model's call. What is cut off is still due.
-        os._exit(0 if stopping.is_set() else 1)

@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from django.conf import settings
+from django.db import connections
 from django.utils import timezone
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
@@ -81,6 +82,10 @@ async def _metrics(authorization: bytes) -> tuple[int, str]:
     metrics.UPKEEP_DUE.set(due)
     metrics.UPKEEP_LAG_SECONDS.set(lag)
     metrics.HINTS.set(_UNKNOWN if hints is None else hints)
+    for database, alias in (("content", "default"), ("keys", "keys")):
+        if pool := getattr(connections[alias], "pool", None):
+            stats = pool.get_stats()
+            metrics.CONNECTIONS.labels(database).set(stats["pool_size"] - stats["pool_available"])
     return 200, generate_latest().decode()
 
 

@@ -1,0 +1,1 @@
+from tests.support.installations import either, scaled  # noqa: F401

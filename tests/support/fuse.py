@@ -1,0 +1,105 @@
+"""Makes a forked process fail at a chosen point of a turn or of upkeep.
+
+Each commit has two points, just before it and just after. The file `fuse` in the process's folder
+names one. The product has no such hook: this wraps Django's commits.
+"""
+
+import json
+import os
+import signal
+import threading
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import celery
+from django.db import OperationalError
+from django.db.backends.base.base import BaseDatabaseWrapper
+from django.db.backends.utils import CursorWrapper
+
+_FILE = Path("fuse")
+_upkeep = threading.local()
+_passed = Counter()
+
+
+def arm(process, *, work, customer, point, fault="kill"):
+    """`work` is "turn" or "upkeep". The fault "disconnect" raises, as a dead line would."""
+    plan = {"work": work, "customer": customer, "point": point, "fault": fault}
+    (draft := process.folder / "fuse.new").write_text(json.dumps(plan))
+    draft.rename(process.folder / _FILE)
+
+
+def disarm(process):
+    """Says whether it was still armed."""
+    armed = is_armed(process)
+    (process.folder / _FILE).unlink(missing_ok=True)
+    return armed
+
+
+def is_armed(process):
+    return (process.folder / _FILE).exists()
+
+
+def install():
+    from memory import upkeep
+
+    commit, execute, keep_up = BaseDatabaseWrapper._commit, CursorWrapper._execute, upkeep.keep_up
+
+    def committing(work, *arguments):
+        _pass_point()
+        result = work(*arguments)
+        _pass_point()
+        return result
+
+    def executing(cursor, sql, *arguments):
+        commits = not cursor.db.in_atomic_block and sql.startswith(("INSERT", "UPDATE", "DELETE"))
+        if commits:
+            return committing(execute, cursor, sql, *arguments)
+        return execute(cursor, sql, *arguments)
+
+    def keeping_up(customer_id):
+        _upkeep.chosen = _is_chosen_fold(customer_id)
+        try:
+            return keep_up(customer_id)
+        finally:
+            # It got past its last point, unless another thread had the claim.
+            if _upkeep.chosen and getattr(_upkeep, "wrote", 0) > 2:
+                _FILE.unlink(missing_ok=True)
+            _upkeep.chosen, _upkeep.wrote = False, 0
+
+    BaseDatabaseWrapper._commit = lambda connection: committing(commit, connection)
+    CursorWrapper._execute, upkeep.keep_up = executing, keeping_up
+
+
+def _plan():
+    with suppress(FileNotFoundError):
+        return json.loads(_FILE.read_text())
+    return {}
+
+
+def _is_chosen_fold(customer_id):
+    from memory.customers import identity_of, load_customer
+    from memory.models import Session
+
+    if (plan := _plan()).get("work") != "upkeep":
+        return False
+    name = identity_of(load_customer(customer_id)).get("external_id")
+    unfolded = Session.objects.filter(customer=customer_id, last_seq=4, cursor=0)
+    return name == plan["customer"] and unfolded.exists()
+
+
+def _pass_point():
+    plan = _plan()
+    if getattr(_upkeep, "chosen", False):
+        work, _upkeep.wrote = "upkeep", getattr(_upkeep, "wrote", 0) + 1
+    else:
+        in_background = threading.current_thread().name in ("claim", "heartbeat")
+        work = None if celery.current_task or in_background else "turn"
+    if not work or plan.get("work") != work:
+        return
+    _passed[plan["customer"]] += 1
+    if _passed[plan["customer"]] == plan["point"]:
+        if plan["fault"] == "kill":
+            os.kill(os.getpid(), signal.SIGKILL)
+        _FILE.unlink()
+        raise OperationalError("The connection was lost.")

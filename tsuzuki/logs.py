@@ -7,6 +7,7 @@ logged by its route's pattern, and an exception by its class and where it was ra
 import json
 import logging
 import os
+import re
 import sqlite3
 import sys
 import threading
@@ -104,14 +105,17 @@ def _message_of(record: logging.LogRecord) -> str:
     """A library's is given without its arguments, or not at all if they are built in."""
     if _is_ours(record):
         return record.getMessage()
-    return str(record.msg).strip() if record.args else f"at {record.module}:{record.lineno}"
+    if record.args:
+        return re.sub(r"%(\(\w+\))?[\d.]*[a-z]", "*", str(record.msg)).strip()
+    return f"at {record.module}:{record.lineno}"
 
 
 def _errors_of(record: logging.LogRecord) -> list[BaseException]:
-    """The one that was raised, then its causes."""
+    """The one that was raised, or is an argument of the message, then its causes."""
     errors: list[BaseException] = []
-    error = record.exc_info[1] if record.exc_info else None
-    while isinstance(error, BaseException) and len(errors) < _MOST_CAUSES:
+    given = [record.exc_info and record.exc_info[1], *(record.args or ())]
+    error = next((each for each in given if isinstance(each, BaseException)), None)
+    while error is not None and len(errors) < _MOST_CAUSES:
         errors.append(error)
         error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
     return errors

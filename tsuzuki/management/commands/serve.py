@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 from contextlib import suppress
@@ -59,6 +60,8 @@ class Command(TsuzukiCommand):
             if demo:
                 set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
         _warm_up()
+        # What is loaded by now stays for good, so no collection need pause a turn to look at it.
+        gc.freeze()
         with start_lock():
             self._introduce(url, demo)
         release_connections()

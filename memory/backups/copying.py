@@ -1,18 +1,17 @@
 """Copying every table between SQLite and PostgreSQL, in either direction."""
 
 import hashlib
-import json
 import logging
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from django.apps import apps
 from django.core.management.color import no_style
 from django.db import DatabaseError, router
 from django.db.backends.base.base import BaseDatabaseWrapper
-from django.db.models import CharField, Field, Model
+from django.db.models import CharField, Model, TextField
 
 from memory.errors import Problem
 from memory.keys.models import Process
@@ -23,8 +22,7 @@ Row = Sequence[Any]
 Progress = Callable[[str], Callable[[int, int], None]]
 
 # A row can be most of a megabyte.
-_FETCH_ROWS = 100
-_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_BATCH_ROWS = 100
 
 logger = logging.getLogger(__name__)
 
@@ -67,7 +65,7 @@ def rows_in(
     compiler = query.get_compiler(connection=database)
     with database.chunked_cursor() as cursor:
         cursor.execute(*compiler.as_sql())
-        yield compiler.results_iter(iter(lambda: cursor.fetchmany(_FETCH_ROWS), []))
+        yield compiler.results_iter(iter(lambda: cursor.fetchmany(_BATCH_ROWS), []))
 
 
 class _Tally:
@@ -78,8 +76,7 @@ class _Tally:
         self._report, self._total = report, total
 
     def add(self, row: Row) -> Row:
-        text = repr([_comparable(value) for value in row])
-        self.digest += int.from_bytes(hashlib.sha256(text.encode()).digest())
+        self.digest += int.from_bytes(hashlib.sha256(repr(list(row)).encode()).digest())
         self.count += 1
         self._report(self.count, self._total)
         return row
@@ -92,11 +89,11 @@ def _copy_table(
     with source.cursor() as cursor:
         cursor.execute(f"SELECT count(*) FROM {table}")
         (total,) = cursor.fetchone()
-    sent = _Tally(progress(f"Copied of {table}"), total)
+    sent = _Tally(progress(f"{table}, rows copied"), total)
     with rows_in(source, model) as rows:
         fitting = (_fitted(model, row) for row in rows) if source.vendor == "sqlite" else rows
         _insert(target, model, map(sent.add, fitting))
-    stored = _Tally(progress(f"Checked of {table}"), total)
+    stored = _Tally(progress(f"{table}, rows checked"), total)
     with rows_in(target, model) as rows:
         for row in rows:
             stored.add(row)
@@ -116,7 +113,9 @@ def _insert(target: BaseDatabaseWrapper, model: type[Model], rows: Iterable[Row]
     with target.cursor() as cursor, target.wrap_database_errors:
         if target.vendor == "sqlite":
             marks = ", ".join(["%s"] * len(fields))
-            cursor.executemany(f"INSERT INTO {into} VALUES ({marks})", prepared)
+            # Given them all at once, Django would keep every row in memory.
+            while batch := list(islice(prepared, _BATCH_ROWS)):
+                cursor.executemany(f"INSERT INTO {into} VALUES ({marks})", batch)
         else:
             with cursor.copy(f"COPY {into} FROM STDIN") as copy:
                 for row in prepared:
@@ -125,32 +124,16 @@ def _insert(target: BaseDatabaseWrapper, model: type[Model], rows: Iterable[Row]
 
 def _fitted(model: type[Model], row: Row) -> Row:
     """SQLite takes NUL characters, and text past a column's length. PostgreSQL takes neither."""
-    fields: Sequence[Field[Any, Any]] = model._meta.concrete_fields
-    fitted = list(row)
+    fields, fitted = model._meta.concrete_fields, list(row)
     for at, field in enumerate(fields):
-        if row[at] and isinstance(row[at], str | list | dict):
+        if row[at] and isinstance(field, CharField | TextField):
             limit = field.max_length if isinstance(field, CharField) else None
-            fitted[at] = _storable(row[at][:limit] if limit else row[at])
+            fitted[at] = row[at][:limit].replace("\0", "\ufffd")
             if fitted[at] != row[at]:
                 place = f"{model._meta.db_table}.{field.column}"
                 row_id = row[fields.index(model._meta.pk)]
                 logger.warning("Changed to fit PostgreSQL: %s of row %s.", place, row_id)
     return fitted
-
-
-def _storable(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {_storable(key): _storable(each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_storable(each) for each in value]
-    return _UNSTORABLE.sub("\ufffd", value) if isinstance(value, str) else value
-
-
-def _comparable(value: Any) -> Any:
-    if isinstance(value, list | dict):
-        # PostgreSQL reorders an object's keys, and writes 1e20 as a whole number.
-        return json.dumps(json.loads(json.dumps(value), parse_int=float), sort_keys=True)
-    return hashlib.sha256(value).digest() if isinstance(value, bytes) else value
 
 
 def _run(database: BaseDatabaseWrapper, statements: Iterable[str]) -> None:

@@ -52,7 +52,7 @@ def up_to_date(alias: str, path: Path) -> Iterator[DatabaseFile]:
             yield file
         return
     # Beside it, so that the keys reach no folder that didn't hold them.
-    draft = path.with_suffix(".partial")
+    draft = Path(f"{path}.partial")
     try:
         draft.unlink(missing_ok=True)
         draft.touch()

@@ -110,7 +110,7 @@ def _load(given: dict[str, Path], progress: Progress) -> dict[str, int]:
         if stray and not installation_in(alias):
             message = f"{schema.name_of(alias)} is damaged. Keep it, and name an empty one."
             raise Problem("backup", message)
-    rows = {}
+    rows: dict[str, int] = {}
     with ExitStack() as stack:
         for alias, path in given.items():
             file = stack.enter_context(files.up_to_date(alias, path))

@@ -47,7 +47,7 @@ def back_up_keys(folder: Path, progress: Progress, *, key_days: int) -> dict[str
 
 def write_copy(alias: str, path: Path, progress: Progress) -> Path:
     """The file gets its name only once it is whole and checked."""
-    draft = path.with_suffix(".partial")
+    draft = Path(f"{path}.partial")
     try:
         draft.touch()
         if settings.ON_POSTGRESQL:
@@ -89,7 +89,7 @@ def _copy_postgresql(alias: str, path: Path, progress: Progress) -> None:
 def _key_backups(folder: Path) -> Iterator[tuple[Path, datetime]]:
     """This installation's only, and by the time in the name, which copying doesn't change."""
     # A command that was killed leaves a partial one.
-    name = rf"{_prefix(KEYS)}(\d{{8}}T\d{{12}}Z)\.(sqlite3|partial|partial-journal)"
+    name = rf"{_prefix(KEYS)}(\d{{8}}T\d{{12}}Z)\.sqlite3(\.partial(-journal)?)?"
     for path in sorted(folder.iterdir()):
         if found := re.fullmatch(name, path.name):
             yield path, datetime.strptime(found[1], STAMP).replace(tzinfo=UTC)

@@ -110,9 +110,12 @@ def test_a_move_that_fails_leaves_nothing_and_the_next_is_whole(
         rows = run(capsys, "move_to_postgresql")["rows"]
         assert (rows["memory_message"], rows["keys_key"], rows["django_session"]) == (2, 3, 1)
         assert Instructions.objects.get(version=None).text == "Be\ufffdkind"
-        assert Site.objects.get().limits == {"b\ufffd": 10**20, "a": "\ufffd"}
+        assert list(Site.objects.get().limits.items()) == [("b\0", 1e20), ("a", "\ud800")]
         assert f"memory_site.name of row {api.site.id}" in caplog.text
         assert "already holds" in refusal("move_to_postgresql")
+    # As if it had been killed between the keys' commit and the content's.
+    with pointed_at(shared_postgres().new_database(), empty[1]):
+        assert run(capsys, "move_to_postgresql")["rows"]["memory_message"] == 2
     assert checksums(settings.DATA_DIR) == before
     assert "has moved to PostgreSQL" in refusal("erase_customer", "ada")
 

@@ -39,7 +39,8 @@ def open_fact(customer: Customer, fact: Fact) -> KnownFact:
 
 def prominent_facts(customer: Customer, limit: int = _PROMINENT_FACTS) -> list[KnownFact]:
     """What stands first in a profile: the most prominent, and among equals the newest."""
-    first = "customer_id = %s AND state = 'current' ORDER BY prominence DESC, said_at DESC LIMIT %s"
+    first = """customer_id = %s AND state = 'current'
+        ORDER BY prominence DESC, said_at DESC, created_at DESC LIMIT %s"""
     facts = select(Fact, first, customer.id, limit)
     return [open_fact(customer, fact) for fact in facts]
 
@@ -60,7 +61,9 @@ def history_of(fact_ids: Iterable[UUID]) -> dict[UUID, list[Fact]]:
     heirs = {fact_id: fact_id for fact_id in fact_ids}
     history: dict[UUID, list[Fact]] = {fact_id: [] for fact_id in heirs}
     while heirs:
-        earlier = Fact.objects.filter(replaced_by__in=list(heirs)).order_by("-said_at")
+        earlier = Fact.objects.filter(replaced_by__in=list(heirs)).order_by(
+            "-said_at", "-created_at"
+        )
         heirs = {fact.id: heirs[fact.replaced_by] for fact in earlier if fact.replaced_by}
         for fact in earlier:
             history[heirs[fact.id]].append(fact)

@@ -47,6 +47,10 @@ class Command(TsuzukiCommand):
         """`serving` has."""
 
     def handle(self, *args: Any, host: str, port: int, demo: bool, **options: Any) -> None:
+        # Before listening, so that a proxy takes its requests to a process that is ready.
+        _warm_up()
+        # What is loaded by now stays for good, so no collection need pause a turn to look at it.
+        gc.freeze()
         listener = listen(host, port)
         port = listener.getsockname()[1]
         name = "127.0.0.1" if host in _EVERY_ADDRESS else f"[{host}]" if ":" in host else host
@@ -59,10 +63,6 @@ class Command(TsuzukiCommand):
             find_restored_rows()
             if demo:
                 set_up_shop([url, f"http://127.0.0.1:{port}", f"http://localhost:{port}"])
-        _warm_up()
-        # What is loaded by now stays for good, so no collection need pause a turn to look at it.
-        gc.freeze()
-        with start_lock():
             self._introduce(url, demo)
         release_connections()
 

@@ -55,6 +55,8 @@ def test_a_web_process_is_killed_at_each_step_of_a_turn_on_the_socket(either, mo
 def test_a_web_process_is_killed_at_each_step_of_a_new_customers_turn_by_the_api(either):
     victim, conversations, found = either.web(), [], set()
     either.worker()
+    # A site's very first turn has a commit more, which would shift the points after it.
+    Conversation(either).post(victim)
     for point in itertools.count(1):
         conversations.append(conversation := Conversation(either))
         fuse.arm(victim, work="turn", customer=conversation.name, point=point)
@@ -92,6 +94,7 @@ def test_the_worker_is_killed_at_each_step_of_upkeep(either, model_server):
     for point in itertools.count(1):
         conversations.append(conversation := Conversation(either))
         tab = conversation.tab(web).say()
+        either.api(web).settle(conversation.name)
         fuse.arm(victim, work="upkeep", customer=conversation.name, point=point)
         tab.send().until("done")
         eventually(lambda: not (victim.alive and fuse.is_armed(victim)))

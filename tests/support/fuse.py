@@ -42,6 +42,7 @@ def is_armed(process):
 
 def install():
     from memory import upkeep
+    from memory.models import Session
 
     commit, execute, keep_up = BaseDatabaseWrapper._commit, CursorWrapper._execute, upkeep.keep_up
 
@@ -58,14 +59,15 @@ def install():
         return execute(cursor, sql, *arguments)
 
     def keeping_up(customer_id):
-        _upkeep.chosen = _is_chosen_fold(customer_id)
+        _upkeep.chosen = chosen = _is_chosen(customer_id)
         try:
-            return keep_up(customer_id)
+            more = keep_up(customer_id)
         finally:
-            # It got past its last point, unless another thread had the claim.
-            if _upkeep.chosen and getattr(_upkeep, "wrote", 0) > 2:
-                _FILE.unlink(missing_ok=True)
-            _upkeep.chosen, _upkeep.wrote = False, 0
+            _upkeep.chosen = False
+        if chosen and Session.objects.filter(customer=customer_id, cursor__gt=0).exists():
+            # The fold is done, and had fewer points than that.
+            _FILE.unlink(missing_ok=True)
+        return more
 
     BaseDatabaseWrapper._commit = lambda connection: committing(commit, connection)
     CursorWrapper._execute, upkeep.keep_up = executing, keeping_up
@@ -77,25 +79,23 @@ def _plan():
     return {}
 
 
-def _is_chosen_fold(customer_id):
+def _is_chosen(customer_id):
     from memory.customers import identity_of, load_customer
-    from memory.models import Session
 
     if (plan := _plan()).get("work") != "upkeep":
         return False
-    name = identity_of(load_customer(customer_id)).get("external_id")
-    unfolded = Session.objects.filter(customer=customer_id, last_seq=4, cursor=0)
-    return name == plan["customer"] and unfolded.exists()
+    return identity_of(load_customer(customer_id)).get("external_id") == plan["customer"]
+
+
+def _work_of_this_thread():
+    if getattr(_upkeep, "chosen", False):
+        return "upkeep"
+    in_background = celery.current_task or threading.current_thread().name in ("claim", "heartbeat")
+    return "other" if in_background else "turn"
 
 
 def _pass_point():
-    plan = _plan()
-    if getattr(_upkeep, "chosen", False):
-        work, _upkeep.wrote = "upkeep", getattr(_upkeep, "wrote", 0) + 1
-    else:
-        in_background = threading.current_thread().name in ("claim", "heartbeat")
-        work = None if celery.current_task or in_background else "turn"
-    if not work or plan.get("work") != work:
+    if (plan := _plan()).get("work") != _work_of_this_thread():
         return
     _passed[plan["customer"]] += 1
     if _passed[plan["customer"]] == plan["point"]:

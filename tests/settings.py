@@ -8,6 +8,9 @@ from unittest import mock
 
 from tests.support.size import new_databases
 
+# Containers often set it. Each server that a test starts would compile every library anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 _folder = tempfile.mkdtemp(prefix="tsuzuki-tests-")
 atexit.register(shutil.rmtree, _folder, ignore_errors=True)
 _OURS = ("TSUZUKI_", "DATABASE_URL", "KEY_DATABASE_URL", "REDIS_URL")

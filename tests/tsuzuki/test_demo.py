@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import httpx2
 
 from tests.support.api import eventually
+from tests.support.size import ON_POSTGRESQL
 from tests.support.socket import Visitor
 
 CANARY = "Zanzibarville"
@@ -45,7 +46,8 @@ def test_the_demo_does_the_main_job_and_leaves_no_plaintext(new_server):
         assert CANARY.lower().encode() not in on_disk
         if running:
             server.stop()
-    assert {path.stat().st_mode & 0o777 for path in server.data.iterdir()} == {0o600}
+    modes = {path.stat().st_mode & 0o777 for path in server.data.glob("*")}
+    assert modes == (set() if ON_POSTGRESQL else {0o600})
 
     server.start("--demo")
     assert server.log.count("Password") == 1

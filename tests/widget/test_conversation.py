@@ -199,7 +199,13 @@ def test_no_agent_reply_lands_after_a_person_took_over(visit, server, browser, h
         chat = visit(prepare=listen).open()
         chat.send("My order is late")
         expect(chat.streaming).to_be_visible()
-        session = next(filter(None, (json.loads(frame).get("session") for frame in frames)))
+
+        def told_session():
+            # Playwright hands frames over only while it is being called.
+            chat.page.evaluate("0")
+            return next(filter(None, (json.loads(frame).get("session") for frame in frames)), None)
+
+        session = eventually(told_session)
         form = {"text": "I'll look into it.", "csrfmiddlewaretoken": csrf}
         assert staff.request.post(f"/console/sessions/{session}/reply/", form=form).ok
     expect(chat.panel).to_contain_text("You're talking to a person")

@@ -26,7 +26,7 @@ from memory.facts.ledger import Ledger, Origin
 from memory.facts.reading import prominent_facts
 from memory.models import Customer, IndexBlock, Message, Session, Site
 from memory.profiles import rebuild_profile, revise_profile
-from memory.queries import number, row_by_id, select, update
+from memory.queries import number, rows_by, select, update
 from memory.recall import recall
 from memory.summaries import revise_summary, summary_of
 from memory.transcripts import lines_for_engines, messages_between
@@ -134,8 +134,9 @@ def _remember(customer: Customer, session: Session, model: ModelChoice) -> None:
     ledger = _take_claims(customer, remembered, messages, fresh)
 
     with writing(customer.id) as locked:
-        now = row_by_id(Session, session.id)
-        if _version(locked, now) != _version(customer, session):
+        # Staff may have deleted it meanwhile.
+        now = next(iter(rows_by(Session, ("id",), [session.id])), None)
+        if now is None or _version(locked, now) != _version(customer, session):
             return
         if remembered.summary != summary:
             revise_summary(locked, now, remembered.summary)
@@ -206,7 +207,8 @@ def _schedule_profile(customer: Customer, turns: int) -> None:
 
 
 def _refresh_profile(customer: Customer, model: ModelChoice) -> None:
-    session = Session.objects.filter(customer=customer).latest("updated_at")
+    # With every session deleted, the facts that staff added are all there is.
+    session = Session.objects.filter(customer=customer).order_by("updated_at").last() or Session()
     start = max(0, session.last_seq - (0 if session.do_not_remember else _PROFILE_MESSAGES))
     _, recent = _read(customer, session, start, session.last_seq)
     facts = prominent_facts(customer)

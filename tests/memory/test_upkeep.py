@@ -225,3 +225,24 @@ def test_a_fact_from_an_import_that_is_dated_ahead_can_still_be_superseded(api):
     api.settle()
     api.say("I moved to Bergen")
     assert [fact["text"] for fact in api.facts()] == ["I moved to Bergen"]
+
+
+def test_a_session_deleted_during_its_upkeep_is_simply_gone(api, monkeypatch):
+    api.say("I live in Tromsø")
+    remember = BuiltinEngine.remember
+
+    def deleting(engine, backlog):
+        assert api.delete("/customers/ada/sessions/s1").is_success
+        return remember(engine, backlog)
+
+    monkeypatch.setattr(BuiltinEngine, "remember", deleting)
+    assert api.facts() == []
+
+
+def test_a_profile_that_falls_due_after_the_last_session_was_deleted_is_settled(api):
+    api.say("I live in Tromsø")
+    assert api.delete("/customers/ada/sessions/s1").is_success
+    Customer.objects.update(profile_due_at=timezone.now())
+    assert api.customer()["pending"] == 1
+    api.settle()
+    assert api.customer()["pending"] == 0

@@ -63,13 +63,15 @@ def without_secrets(lines: Sequence[Line], preceding: Line | None = None) -> tup
     expected = preceding is not None and _invites_secret(preceding)
     for line in lines:
         text = mask_cards(line.text)
-        spans = list(_secrets_in(text))
+        names = _first_names(text)
+        spans = list(_secrets_in(text, names))
         if expected and line.role == "visitor" and not spans:
             spans = list(_bare_secrets(text))
         echoes = [span for secret in given[-_MOST_ECHOES:] for span in _echoes(secret, text)]
         given += [text[start:end] for start, end in spans if 4 <= end - start <= _REACH]
         cleaned.append(replace(line, text=_replaced(text, spans + echoes, "placeholder")))
-        expected = _invites_secret(line) or (expected and line.role == "visitor" and not spans)
+        invites = any(names) and _invites_secret(line)
+        expected = invites or (expected and line.role == "visitor" and not spans)
     return tuple(cleaned)
 
 
@@ -83,7 +85,7 @@ def is_storable(text: str) -> bool:
     return not (
         any(placeholder in text for placeholder in placeholders)
         or mask_cards(text) != text
-        or any(_secrets_in(text))
+        or any(_secrets_in(text, _first_names(text)))
         or is_instruction(text)
     )
 
@@ -127,11 +129,16 @@ def _is_card(groups: Sequence[re.Match[str]]) -> bool:
     return luhn % 10 == 0 and _ISSUED.fullmatch("".join(map(str, digits))) is not None
 
 
-def _secrets_in(text: str) -> Iterator[_Span]:
-    numbers, words = (
+def _first_names(text: str) -> list[list[re.Match[str]]]:
+    """Where the text names secrets that hold digits, and where it names the others."""
+    return [
         list(islice(_rule(names).finditer(text), _MOST_NAMES + 1))
         for names in ("number_secret", "word_secret")
-    )
+    ]
+
+
+def _secrets_in(text: str, names: list[list[re.Match[str]]]) -> Iterator[_Span]:
+    numbers, words = names
     yield from ((last.end(), len(text)) for last in numbers[_MOST_NAMES:] + words[_MOST_NAMES:])
     yield from (found.span() for found in _SELF_EVIDENT.finditer(text))
     for name in numbers:
@@ -215,7 +222,7 @@ def _invites_secret(line: Line) -> bool:
 
 
 def _names(text: str) -> list[re.Match[str]]:
-    return [*_rule("word_secret").finditer(text), *_rule("number_secret").finditer(text)]
+    return [name for kind in _first_names(text) for name in kind]
 
 
 def _bare_secrets(text: str) -> Iterator[_Span]:

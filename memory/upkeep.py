@@ -90,7 +90,7 @@ def keep_up(customer_id: UUID) -> bool:
         elif blocks := _stale_blocks_of(customer):
             _embed_again(customer, blocks[0].id)
     # Asked after the claim is given up, since hints that came meanwhile were turned away.
-    return pending(load_customer(customer_id)) > 0
+    return any(map(pending, rows_by(Customer, ("id",), [customer_id])))
 
 
 def _model_for(site: Site, session: Session) -> ModelChoice:

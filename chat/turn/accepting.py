@@ -47,13 +47,18 @@ class Said:
 
 @dataclass(frozen=True)
 class Lease:
-    session_id: UUID
     token: UUID
     message_id: UUID
     seq: int
     text: str = field(repr=False)
-    # How many of the customer's facts had been forgotten when the turn began.
+    # These three are as they stood under the lock, when the turn began.
+    customer: Customer
+    session: Session
     forgotten_facts: int
+
+    @property
+    def session_id(self) -> UUID:
+        return self.session.id
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ def accept(session_id: UUID, said: Said) -> tuple[Accepted, Next]:
             session.upkeep_due_at = session.upkeep_due_at or session.lease_until
             forgotten = count_forgotten(customer)
             lease = Lease(
-                session.id, session.lease, message.id, message.seq, accepted.text, forgotten
+                session.lease, message.id, message.seq, accepted.text, customer, session, forgotten
             )
         save_session(session)
         return accepted, lease

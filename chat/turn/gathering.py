@@ -30,7 +30,6 @@ from memory.sites import instructions_of
 from memory.summaries import summary_of
 from memory.transcripts import (
     lines_for_engines,
-    load_session,
     messages_between,
     writing_session,
 )
@@ -72,7 +71,7 @@ class EarlyQuery:
 
 
 def gather(lease: Lease, early: EarlyQuery) -> Gathered:
-    customer, session = load_session(lease.session_id)
+    customer, session = lease.customer, lease.session
     site = site_of(customer)
     window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
     backlog_start = max(session.cursor + 1, window_start - MAX_BACKLOG_MESSAGES)

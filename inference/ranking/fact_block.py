@@ -3,14 +3,14 @@
 import hashlib
 import struct
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 from uuid import UUID
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inference.embedding import Embedder
+from inference.embedding import Embedder, Vectors
 from inference.ranking.terms import index_terms, term_id
 from inference.ranking.vectors import Packed, pack
 
@@ -45,6 +45,8 @@ class FactEntry:
     # The text of the message before the fact's source.
     context: str
     session: str
+    # The text's vector, where it has been made already.
+    vector: Vectors | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,11 +75,10 @@ class FactBlock:
             fact_id, topic = UUID(entry.id).bytes, topic_id(entry.topic)
             session, message = term_id(entry.session), term_id(entry.session + entry.context)
             rows.append((fact_id, topic, session, message, len(own), len(context)))
-        texts = [entry.text for entry in entries]
         return cls(
             embedder.name if embedder else "",
             np.array(rows, _ROW),
-            pack(embedder.embed(texts)) if embedder else np.zeros((len(rows), 0), np.uint64),
+            pack(_vectors(entries, embedder)) if embedder else np.zeros((len(rows), 0), np.uint64),
             np.array(terms, "<u4"),
             np.array(context_terms, "<u4"),
         )
@@ -139,6 +140,13 @@ class FactBlock:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+
+def _vectors(entries: Sequence[FactEntry], embedder: Embedder) -> Vectors:
+    vectors = np.zeros((len(entries), embedder.dimensions), np.float32)
+    for row, entry in enumerate(entries):
+        vectors[row] = embedder.embed([entry.text])[0] if entry.vector is None else entry.vector
+    return vectors
 
 
 def all_rows(blocks: Sequence[FactBlock]) -> NDArray[Any]:

@@ -31,6 +31,7 @@ class Hit:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Query:
+    text: str
     # Each term's weight in the ranking.
     terms: dict[str, float]
     # What the relevance floor asks for.
@@ -78,7 +79,7 @@ def _ends(text: str) -> str:
 
 
 def _query(text: str, embedder: Embedder | None) -> Query:
-    query = Query(query_terms(text), _asked(text), None, embedder.name if embedder else "")
+    query = Query(text, query_terms(text), _asked(text), None, embedder.name if embedder else "")
     if embedder is None or not embedder.reads(text):
         return query
     words, rows = embedder.embed_words(text)

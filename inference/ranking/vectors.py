@@ -43,7 +43,9 @@ def signs(packed: Packed) -> Packed:
 
 def rough_cosines(sign_columns: Packed, vector: Vectors) -> Scores:
     differing = np.zeros(sign_columns.shape[1], np.uint16)
-    for words, word in zip(sign_columns, signs(pack(vector[np.newaxis])), strict=True):
+    positive = np.zeros(64 * len(sign_columns), np.bool_)
+    positive[: len(vector)] = vector >= 0
+    for words, word in zip(sign_columns, np.packbits(positive).view(np.uint64), strict=True):
         differing += np.bitwise_count(words ^ word)
     cosines: Scores = np.cos(differing * np.float32(np.pi / len(vector)))
     return cosines

@@ -1,14 +1,14 @@
 """Taking claims in: a repeat gains a source, a change supersedes, anything else is a new fact."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from inference.builtin.facts import corrected_value, put_right
 from inference.builtin.profile import prominence
 from inference.conversation import Claim, KnownFact
 from inference.ranking.facts import FactBlock, FactEntry
-from inference.ranking.query import make_query
+from inference.ranking.query import Query, make_query
 from inference.reconcile import CORRECTION_TIME, reconcile
 from memory.engines import embedder
 from memory.facts.reading import current_facts, open_fact
@@ -111,7 +111,8 @@ class Ledger:
         update(locked, "memory_version")
 
     def _place(self, fact: Fact, claim: Claim, origin: Origin) -> Fact:
-        related = self._related(claim)
+        query = make_query(claim.text, embedder())
+        related = self._related(claim, query)
         verdict = reconcile(claim, [open_fact(self._customer, each) for each in related.values()])
         if verdict.repeats:
             fact = related[verdict.repeats]
@@ -129,6 +130,8 @@ class Ledger:
             self.supersede(rival, by=fact)
         if fact.block_id is None:
             entry = _entry(open_fact(self._customer, fact), origin)
+            if entry.text == query.text:
+                entry = replace(entry, vector=query.vector)
             fact.block_id = self._index.add(entry, embedder())
         return fact
 
@@ -144,8 +147,8 @@ class Ledger:
         facts.sort(key=lambda fact: (fact.said_at, fact.created_at), reverse=True)
         return facts[:_CORRECTABLE]
 
-    def _related(self, claim: Claim) -> dict[str, Fact]:
-        ids = self._index.related(make_query(claim.text, embedder()), claim.topic)
+    def _related(self, claim: Claim, query: Query) -> dict[str, Fact]:
+        ids = self._index.related(query, claim.topic)
         ids += [claim.replaces] if claim.replaces else []
         stored = {str(fact.id): fact for fact in rows_by(Fact, ("id",), ids)}
         facts = stored | self._changed

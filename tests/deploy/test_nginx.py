@@ -75,7 +75,10 @@ def test_events_pass_at_once_and_no_body_or_path_reaches_the_disk(nginx, model_s
     for body in (line * 8, iter([line.replace(b"Hm", b"Oh")] * 8)):
         ok(api.post(f"/customers/{customer}/imports?filename=a.jsonl", content=body))
     assert len(api.archive(customer).read("customer.json")) > len(line)
-    assert error_code(api.post(turn, content=bytes(9 << 20))) == (413, "too_long")
+    # The refusal races with the rest of the body, after which nginx may drop the connection.
+    once = {"Connection": "close"}
+    refusals = [api.post(turn, content=bytes(9 << 20), headers=once) for _ in range(10)]
+    assert set(map(error_code, refusals)) == {(413, "too_long")}
     ok(api.delete(f"/customers/{customer}"))
 
     for web in nginx.webs:

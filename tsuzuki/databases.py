@@ -75,4 +75,4 @@ def postgresql(url: str) -> Database:
 def _sqlite(path: Path, *, synchronous: str) -> Database:
     pragmas = f"PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON; PRAGMA synchronous={synchronous}"
     options = {"init_command": pragmas, "transaction_mode": "IMMEDIATE", "timeout": 20}
-    return {"ENGINE": "django.db.backends.sqlite3", "NAME": path, "OPTIONS": options}
+    return {"ENGINE": "tsuzuki.sqlite", "NAME": path, "OPTIONS": options}

@@ -1,9 +1,11 @@
 """The web server: where it listens, and how it stops."""
 
 import asyncio
+import resource
 import signal
 import socket
 import threading
+from contextlib import suppress
 
 import uvicorn
 from django.conf import settings
@@ -41,6 +43,10 @@ class Server(uvicorn.Server):
     def run(self, sockets: list[socket.socket] | None = None) -> None:
         # Once stopped, uvicorn raises the signal again, which would kill us before we tidy up.
         signal.signal(signal.SIGTERM, self.handle_exit)
+        # Each socket is a file, and a shell's usual limit is 1,024.
+        with suppress(ValueError, OSError):
+            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
         super().run(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:

@@ -1,9 +1,12 @@
+import sys
+
 from django.http import HttpRequest, HttpResponse
 from django.urls import include, path
 from django.views import defaults
 from django.views.generic import RedirectView
 
 from chat.api.routes import api, error_response
+from chat.failures import DATABASE_OUTAGES
 from chat.widget import views as widget
 from memory.errors import NotFound
 from tsuzuki.demo.shop import shop_page
@@ -13,6 +16,13 @@ def handler404(request: HttpRequest, exception: Exception) -> HttpResponse:
     if request.path.startswith("/api/"):
         return error_response(NotFound("route"))
     return defaults.page_not_found(request, exception)
+
+
+def handler500(request: HttpRequest) -> HttpResponse:
+    response = defaults.server_error(request)
+    if isinstance(sys.exception(), DATABASE_OUTAGES):
+        response.status_code = 503
+    return response
 
 
 urlpatterns = [

@@ -23,12 +23,16 @@ async def _to_request(model: Model, server: Measured, visitor: Visitor, text: st
     """Milliseconds from the frame to the model's request. Returns once upkeep is done too."""
     sent_at = await visitor.say(text)
     waited = 1000 * (model.asked_at - sent_at)
-    # Told by its CPU going quiet, since asking the server would be counted as its work.
+    await _settled(server)
+    return waited
+
+
+async def _settled(server: Measured) -> None:
+    """Told by its CPU going quiet, since asking the server would be counted as its work."""
     before, quiet = None, 0
     while quiet < 2:
         await asyncio.sleep(0.04)
         before, quiet = (now := server.cpu_seconds()), quiet + 1 if now == before else 0
-    return waited
 
 
 def _spread(milliseconds: list[float]) -> str:
@@ -40,7 +44,8 @@ async def turn(stack: ExitStack, model: Model, url: str, options: argparse.Names
     servers, embedder = (start_floor(stack, url), product), Embedder(DEFAULT_MODEL)
     visitors = [await server.visitor(CUSTOMER) for server in servers]
     waits, cpu, embeddings = ([], []), [0.0, 0.0], []
-    for number, text in enumerate(texts.messages(options.data, _WARM_UP + options.turns)):
+    said = texts.messages(options.data, _WARM_UP + 2 * options.turns)
+    for number, text in enumerate(said[: -options.turns]):
         for at, server in enumerate(servers):
             before = server.cpu_seconds()
             waited = await _to_request(model, server, visitors[at], text)
@@ -50,14 +55,27 @@ async def turn(stack: ExitStack, model: Model, url: str, options: argparse.Names
         started = time.perf_counter()
         embedder.embed([text])
         embeddings.append(1000 * (time.perf_counter() - started))
+    busy = [
+        await _back_to_back(server, visitor, said[-options.turns :])
+        for server, visitor in zip(servers, visitors, strict=True)
+    ]
     assert product.site.api.customer(CUSTOMER)["pending"] == 0
     base = median(waits[0]) + median(embeddings)
     print(f"Frame to model request, floor: {_spread(waits[0])}")
     print(f"One query's embedding: {_spread(embeddings)}")
     print(f"Tsuzuki: {_spread(waits[1])}, {median(waits[1]) / base:.2f} times those two")
-    print(
-        f"CPU a turn: floor {cpu[0]:.1f} ms, Tsuzuki {cpu[1]:.1f} ms, {cpu[1] / cpu[0]:.2f} times"
-    )
+    for pace, (floor, ours) in (("after a pause", cpu), ("back to back", busy)):
+        print(
+            f"CPU a turn, {pace}: floor {floor:.1f} ms, Tsuzuki {ours:.1f}, {ours / floor:.2f} times"
+        )
+
+
+async def _back_to_back(server: Measured, visitor: Visitor, said: list[str]) -> float:
+    before = server.cpu_seconds()
+    for text in said:
+        await visitor.say(text)
+    await _settled(server)
+    return 1000 * (server.cpu_seconds() - before) / len(said)
 
 
 async def growth(stack: ExitStack, model: Model, url: str, options: argparse.Namespace) -> None:

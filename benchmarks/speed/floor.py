@@ -24,8 +24,9 @@ from pydantic_ai.providers.openai import OpenAIProvider
 
 from tsuzuki.databases import embedded
 
+_PLAIN = {"ENGINE": "django.db.backends.sqlite3", "CONN_MAX_AGE": None}
 settings.configure(
-    DATABASES={"default": {**embedded(Path.cwd())["default"], "CONN_MAX_AGE": None}},
+    DATABASES={"default": {**embedded(Path.cwd())["default"], **_PLAIN}},
     CHANNEL_LAYERS={"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}},
 )
 django.setup()

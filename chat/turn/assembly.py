@@ -45,6 +45,8 @@ def assemble(materials: Materials, *, budget: int, summary_cap: int) -> Assemble
     if materials.left_out:
         first, last = materials.left_out[0], materials.left_out[-1]
         assembled.steps.append(Step(step="left_out", first=first, last=last))
+    elif not materials.backlog and _fits(materials.request, budget):
+        return assembled
     _compress(assembled, materials, budget, allowance=min(summary_cap, budget // 6))
     sacrifices = _sacrifices(assembled, budget)
     while not _fits(assembled.request, budget):

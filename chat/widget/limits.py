@@ -1,17 +1,9 @@
 """Limits on what visitors may do, by visitor, address and site."""
 
 import ipaddress
-import math
-import time
 from collections import Counter
-from functools import cache
 
-from django.conf import settings
-from limits import RateLimitItem, RateLimitItemPerHour, RateLimitItemPerMinute
-from limits.storage import MemoryStorage, RedisStorage
-from limits.strategies import FixedWindowRateLimiter
-
-from memory.connections import redis_client, redis_is_worth_trying, tolerating_redis
+from chat.widget.counters import Rate, hit
 from memory.errors import Problem
 from memory.installation import installation_keyring
 from memory.models import Site
@@ -20,6 +12,7 @@ from memory.site_settings import Limits
 # For frames other than messages: far above what a widget sends.
 _FRAMES_A_MINUTE = 600
 _SOCKET_RETRY_SECONDS = 30
+_MINUTE, _HOUR = 60, 3600
 _WHO = {"visitor": "from you", "address": "from your network", "site": "on this site"}
 
 _open_sockets: Counter[str] = Counter()
@@ -59,60 +52,32 @@ class Allowance:
         self._held = {}
 
     def spend_frame(self) -> None:
-        self._spend("requests", address=RateLimitItemPerMinute(self._frames_a_minute()))
+        self._spend("requests", _MINUTE, address=self._frames_a_minute())
 
     def spend_message(self) -> None:
         self._spend(
             "messages",
-            visitor=RateLimitItemPerMinute(self._limits.messages_a_minute_per_visitor),
-            address=RateLimitItemPerMinute(self._limits.messages_a_minute_per_address),
-            site=RateLimitItemPerMinute(self._limits.messages_a_minute_per_site),
+            _MINUTE,
+            visitor=self._limits.messages_a_minute_per_visitor,
+            address=self._limits.messages_a_minute_per_address,
+            site=self._limits.messages_a_minute_per_site,
         )
 
     def spend_new_visitor(self) -> None:
         self._spend(
             "new visitors",
-            address=RateLimitItemPerHour(self._limits.new_visitors_an_hour_per_address),
-            site=RateLimitItemPerHour(self._limits.new_visitors_an_hour_per_site),
+            _HOUR,
+            address=self._limits.new_visitors_an_hour_per_address,
+            site=self._limits.new_visitors_an_hour_per_site,
         )
 
     def _frames_a_minute(self) -> int:
         return max(_FRAMES_A_MINUTE, 3 * self._limits.sockets_per_address)
 
-    def _spend(self, what: str, **rates: RateLimitItem) -> None:
-        counted = {scope: (rate, what, self._keys[scope]) for scope, rate in rates.items()}
-        refusal = None
-        # While Redis is down, each process counts by itself.
-        for shared in (True, False) if redis_is_worth_trying() else (False,):
-            with tolerating_redis():
-                refusal = _count(_limiter(shared), counted)
-                break
-        if refusal:
-            raise RateLimited(what, *refusal)
-
-
-def _count(
-    limiter: FixedWindowRateLimiter, counted: dict[str, tuple[RateLimitItem, str, str]]
-) -> tuple[str, int] | None:
-    """Or else give the scope that is used up, and the seconds to wait.
-
-    All or none, so that one visitor's flood doesn't use up the site's share.
-    """
-    for scope, counter in counted.items():
-        if not limiter.test(*counter):
-            reset_at = limiter.get_window_stats(*counter).reset_time
-            return scope, max(1, math.ceil(reset_at - time.time()))
-    for counter in counted.values():
-        limiter.hit(*counter)
-    return None
-
-
-@cache
-def _limiter(shared: bool) -> FixedWindowRateLimiter:
-    if not shared:
-        return FixedWindowRateLimiter(MemoryStorage())
-    pool = redis_client().connection_pool
-    return FixedWindowRateLimiter(RedisStorage(settings.REDIS_URL, pool, key_prefix="tsuzuki"))
+    def _spend(self, what: str, seconds: int, **most: int) -> None:
+        scopes = {Rate(f"{what}:{self._keys[each]}", most[each], seconds): each for each in most}
+        if used_up := hit(list(scopes)):
+            raise RateLimited(what, scopes[used_up.rate], used_up.retry_after)
 
 
 def _network(address: str) -> str:

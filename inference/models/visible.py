@@ -11,6 +11,8 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 def storable(text: str) -> str:
     """Without NUL and lone surrogates, which databases and UTF-8 refuse."""
+    if text.isascii():
+        return text.replace("\0", "")
     paired = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
     return _UNSTORABLE.sub("", paired)
 

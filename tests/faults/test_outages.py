@@ -3,6 +3,7 @@
 import itertools
 import signal
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -78,6 +79,7 @@ def test_without_postgresql_nothing_is_acknowledged_and_all_recovers_by_itself(s
             assert "Retry-After" in refused.headers
     assert tab.until("accepted")["code"] == "unavailable"
     assert (one.get("/healthz").status_code, one.get("/livez").status_code) == (503, 200)
+    assert one.get(f"/widget/config?site={uuid.uuid4()}").status_code == 503
     assert one.metric("tsuzuki_service_up") == one.metric("tsuzuki_service_up", service="redis")
     eventually(lambda: worker.metric("tsuzuki_task_failures_total"))
 

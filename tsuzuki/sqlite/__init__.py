@@ -1,0 +1,1 @@
+"""Django loads a database backend from the `base` module of a package."""

@@ -66,7 +66,7 @@ async def turn(stack: ExitStack, model: Model, url: str, options: argparse.Names
     print(f"Tsuzuki: {_spread(waits[1])}, {median(waits[1]) / base:.2f} times those two")
     for pace, (floor, ours) in (("after a pause", cpu), ("back to back", busy)):
         print(
-            f"CPU a turn, {pace}: floor {floor:.1f} ms, Tsuzuki {ours:.1f}, {ours / floor:.2f} times"
+            f"CPU a turn, {pace}: {ours:.1f} ms, {ours / floor:.2f} times the floor's {floor:.1f}"
         )
 
 

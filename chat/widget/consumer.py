@@ -48,7 +48,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         # A turn learns of a takeover a moment after the socket does.
         self._with_person = False
         self._replying = False
-        self._behind = False
+        self._behind: asyncio.TimerHandle | None = None
         self._closed = False
 
     async def dispatch(self, message: dict[str, Any]) -> None:
@@ -95,21 +95,16 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     def catch_up_soon(self) -> None:
         """However many changes come meanwhile, a slow client has one catch-up waiting."""
         if not (self._behind or self._closed):
-            self._behind = True
-            _start(self._catch_up_when_behind())
+            # This socket's own turn shouldn't share its start with a catch-up, and ends with one.
+            pause = _OWN_TURN_PAUSE_SECONDS if self._turns else 0
+            loop = asyncio.get_running_loop()
+            self._behind = loop.call_later(pause, lambda: _start(self._catch_up_quietly()))
 
     def _changed(self, group: str, change: str) -> None:
         if change == "session":
             self.catch_up_soon()
         else:
             _start(self._sign_out(group, change))
-
-    async def _catch_up_when_behind(self) -> None:
-        if self._turns:
-            # It is likely this socket's own turn, which shouldn't share its start with a catch-up.
-            await asyncio.sleep(_OWN_TURN_PAUSE_SECONDS)
-        if self._behind:
-            await self._catch_up_quietly()
 
     async def _catch_up_quietly(self) -> None:
         async with self._reporting({}):
@@ -215,7 +210,9 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _catch_up(self, *, unasked: bool = False) -> None:
         async with self._syncing:
-            self._behind = False
+            if self._behind:
+                self._behind.cancel()
+                self._behind = None
             if (visitor := self._visitor) is None:
                 return
             changes = await in_thread(lambda: changes_since(customer_of(visitor), self._seen))

@@ -99,7 +99,9 @@ export function createChat(widget, view) {
     if (error.code === "reply_failed") view.announce(widget.t("no_reply"));
     else chat.error = error;
     clearTimeout(errorTimer);
-    if (error.retry_after) errorTimer = setTimeout(dismiss, error.retry_after * 1000);
+    // Only a limit is known to end. Why a message wasn't sent stays until the visitor acts.
+    if (error.retry_after && (error.about !== "send" || error.code === "rate_limited"))
+      errorTimer = setTimeout(dismiss, error.retry_after * 1000);
     emit("error", { code: error.code });
     view.render();
   }

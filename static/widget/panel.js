@@ -25,11 +25,13 @@ export function createPanel(widget, root) {
       input.value = `${text}\n${input.value}`.trim();
     },
     // A reply is read out once, whole; its stream is not.
-    announce: (text) =>
+    announce(text) {
+      const parts = h("div", null, markdown(text)).querySelectorAll("p, pre, th, td");
       fill(
         announcer,
-        markdown(text).map((block) => h("p", null, block.textContent)),
-      ),
+        [...parts].map((part) => h("p", null, part.textContent)),
+      );
+    },
     save(file) {
       const href = URL.createObjectURL(file);
       h("a", { href, download: file.name }).click();

@@ -133,9 +133,10 @@ export function createTranscript({ t, config, language, dates }, chat, focusInpu
   function render() {
     const { messages, turn, waiting, state } = chat;
     const last = messages.at(-1);
+    const unsent = turn && !turn.seq && chat.status !== "online";
     const shown = [
       ...messages,
-      turn && !turn.seq && { role: "visitor", text: turn.text },
+      turn && !turn.seq && { role: "visitor", text: turn.text, notices: [unsent && "waiting"] },
       turn?.reply && { role: "agent", text: turn.reply },
     ].filter(Boolean);
     const before = rows;
@@ -163,7 +164,7 @@ export function createTranscript({ t, config, language, dates }, chat, focusInpu
       chat.more && last ? earlier : greeting,
       empty && suggestions,
       shown.map(place),
-      automated && busy && !(turn?.deltas && turn.reply) && typing,
+      automated && busy && !unsent && !(turn?.deltas && turn.reply) && typing,
       automated && !busy && !waiting.length && retriable && (afterPerson ? handedBack : failed),
       waiting.length && place({ role: "visitor", text: waiting.join("\n"), notices: ["waiting"] }),
       automated && state.needs_person && handedOver,

@@ -69,6 +69,14 @@ def test_a_screen_reader_hears_a_reply_once_it_is_whole(chat, held):
     expect(announcer).to_have_text("Assistant: The first half and the second.")
 
 
+def test_a_screen_reader_hears_items_and_cells_apart(chat, model_server):
+    model_server.will(says("Sizes\n\n- small\n- large\n\n| cm | kg |\n|---|---|\n| 1 | 2 |"))
+    chat.say("Which sizes?")
+    expect(chat.root.locator(".announcer p")).to_have_text(
+        ["Assistant: Sizes", "small", "large", "cm", "kg", "1", "2"]
+    )
+
+
 def test_on_a_phone_it_fills_the_screen_and_stays_above_the_keyboard(visit):
     chat = visit(**PHONE).open()
     assert chat.panel.bounding_box() == {"x": 0, "y": 0, "width": 375, "height": 700}

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -70,6 +72,41 @@ def test_a_dead_socket_is_noticed_and_the_message_is_answered_once(visit, model_
     expect(chat.replies).to_have_text([NOTED])
     assert chat.messages() == [("visitor", "Can you hear me?"), ("agent", NOTED)]
     assert (len(line.sockets), len(model_server.received)) == (2, 1)
+
+
+def test_a_message_that_a_closing_socket_lost_is_shown_as_waiting(visit):
+    line = Line()
+    chat = visit(prepare=line.install).open()
+    line.go_dead("out")
+    chat.send("Still there?")
+    expect(chat.root.locator(".typing")).to_be_visible()
+    chat.page.clock.pause_at(chat.page.evaluate("Date.now() / 1000 + 2"))
+    line.sockets[-1].close(code=1012)
+    chat.page.clock.run_for(100)
+    expect(chat.panel).to_contain_text("Waiting to send")
+    expect(chat.root.locator(".typing")).to_be_hidden()
+    chat.page.clock.resume()
+    expect(chat.replies).to_have_text([NOTED])
+    expect(chat.panel).not_to_contain_text("Waiting to send")
+
+
+@pytest.mark.parametrize(
+    ("code", "words"), [("busy", "very busy"), ("unavailable", "isn't available")]
+)
+def test_why_a_message_was_refused_stays_until_it_is_sent_again(visit, code, words):
+    line = Line()
+    chat = visit(prepare=line.install).open()
+    line.go_dead("out")
+    chat.send("Hello")
+    refusal = {"type": "error", "about": "send", "code": code, "retry_after": 2}
+    line.sockets[0].send(json.dumps(refusal))
+    expect(chat.input).to_have_value("Hello")
+    chat.page.clock.run_for(5_000)
+    expect(chat.alert).to_contain_text(words)
+    line.dead.clear()
+    chat.input.press("Enter")
+    expect(chat.replies).to_have_text([NOTED])
+    expect(chat.alert).to_be_empty()
 
 
 def test_a_reload_in_mid_stream_ends_with_the_whole_reply(chat, held, model_server):

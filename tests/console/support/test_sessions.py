@@ -144,6 +144,7 @@ def test_an_admin_clears_the_profile_and_the_summary(api, session, admin, url):
     admin.post(url("clear_profile", session.customer_id))
     admin.post(url("clear_summary", session))
     assert api.customer()["profile"] == api.session()["summary"]["text"] == ""
+    assert "Nothing is kept of the folded messages." in words(admin.get(url("session", session)))
 
 
 def test_a_reply_takes_the_session_over_until_it_is_handed_back(api, session, support, admin, url):

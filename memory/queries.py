@@ -84,8 +84,8 @@ def insert(row: Model) -> None:
 
 
 def update(row: Model, *names: str) -> None:
-    """Write the named fields, or else those that differ from what `select` read."""
-    read = vars(row).setdefault(_AS_READ, {})
+    """Write the named fields, or else all but those that still are as `select` read them."""
+    read = vars(row).get(_AS_READ, {})
     names = names or tuple(
         name for name in _fields(type(row)) if read.get(name, ...) != getattr(row, name)
     )
@@ -93,7 +93,14 @@ def update(row: Model, *names: str) -> None:
         columns = ", ".join(f'"{name}" = %s' for name in names)
         sql = f"UPDATE {row._meta.db_table} SET {columns} WHERE id = %s"
         write(sql, *_stored(row, names), row.pk)
-        read.update((name, getattr(row, name)) for name in names)
+        # The write may yet be rolled back, so what these columns hold is no longer known.
+        for name in names:
+            read.pop(name, None)
+
+
+def forget_what_was_read(row: Model) -> None:
+    """For a row that is written in another way."""
+    vars(row).pop(_AS_READ, None)
 
 
 def _run(

@@ -1,12 +1,13 @@
 import uuid
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from django.db import models
 from django.utils import timezone
 
 from memory.keys.keyring import Keyring, SealedField
 from memory.models.fields import ExactJSONField
+from memory.queries import forget_what_was_read
 
 
 class Row(models.Model):
@@ -20,6 +21,10 @@ class Row(models.Model):
 
     class Meta:
         abstract = True
+
+    def save(self, **options: Any) -> None:
+        forget_what_was_read(self)
+        super().save(**options)
 
 
 class Installation(Row):

@@ -1,4 +1,5 @@
 import pytest
+from django.db import transaction
 
 from memory.models import Customer, Message, Session, Site
 from memory.queries import insert, row_by_id, rows_by, select, update
@@ -43,3 +44,24 @@ def test_an_update_leaves_what_another_writer_changed_meanwhile(api):
         session.unanswered = unanswered
         update(session)
         assert Session.objects.values_list("channel", "unanswered").get() == ("theirs", unanswered)
+
+
+def test_an_update_that_was_rolled_back_can_be_made_again(api):
+    api.say("Hello")
+    session = row_by_id(Session, Session.objects.get().id)
+    session.channel = "ours"
+    with transaction.atomic():
+        update(session)
+        transaction.set_rollback(True)
+    update(session)
+    assert Session.objects.get().channel == "ours"
+
+
+def test_an_update_can_undo_what_the_orm_saved(api):
+    api.say("Hello")
+    session = row_by_id(Session, Session.objects.get().id)
+    session.channel = "ours"
+    session.save(update_fields=["channel"])
+    session.channel = "api"
+    update(session)
+    assert Session.objects.get().channel == "api"

@@ -12,7 +12,7 @@ from django.db.models import QuerySet
 from memory.checks import checked_name
 from memory.errors import CustomerGone
 from memory.installation import installation_keyring
-from memory.keys.keyring import create_key, keyrings_of
+from memory.keys.keyring import create_key
 from memory.keys.models import Lookup
 from memory.keys.router import KEYS
 from memory.models import Customer, Site
@@ -41,16 +41,6 @@ def site_of(customer: Customer) -> Site:
     if not Customer.site.is_cached(customer):
         customer.site = row_by_id(Site, customer.site_id)
     return customer.site
-
-
-def with_keyrings(customers: Iterable[Customer]) -> list[Customer]:
-    """For a list: all keys in one query. A customer without one raises when it is first used."""
-    listed = list(customers)
-    keyrings = keyrings_of({customer.id for customer in listed})
-    for customer in listed:
-        if customer.id in keyrings:
-            customer.keyring = keyrings[customer.id]
-    return listed
 
 
 @contextmanager

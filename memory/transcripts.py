@@ -83,10 +83,8 @@ def writing_session(session_id: UUID) -> Iterator[tuple[Customer, Session]]:
     owner = "id = (SELECT customer_id FROM memory_session WHERE id = %s)"
     for tries_left in reversed(range(_MERGE_TRIES)):
         with transaction.atomic():
-            locked, session = (
-                select(Customer, owner, session_id, lock=True),
-                _get_session(session_id),
-            )
+            locked = select(Customer, owner, session_id, lock=True)
+            session = _get_session(session_id)
             settled = any(c.id == session.customer_id and not c.merged_into for c in locked)
             if settled or not tries_left:
                 yield living(locked if settled else []), session

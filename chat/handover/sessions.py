@@ -6,13 +6,12 @@ from uuid import UUID
 
 from django.utils import timezone
 
-from inference.sensitive import mask_cards
 from memory import events
 from memory.checks import checked_text
 from memory.customers import writing
 from memory.errors import CustomerGone, Unreadable
 from memory.models import Message, Session
-from memory.transcripts import Details, next_message, save_session, writing_session
+from memory.transcripts import Details, as_stored, next_message, save_session, writing_session
 from memory.upkeep import schedule_upkeep
 
 IDLE_TAKEOVER = timedelta(minutes=15)
@@ -41,7 +40,7 @@ def reply_as_staff(*, session_id: UUID, member_id: UUID, author: str, text: str)
     with writing_session(session_id) as (customer, session):
         waited = _waited(session)
         _take(session, member_id)
-        text = mask_cards(text) if customer.site.mask_cards else text
+        text = as_stored(customer.site, text)
         details = Details(author=author) if author else None
         message = next_message(customer, session, role="staff", text=text, details=details)
         message.wait_milliseconds = waited

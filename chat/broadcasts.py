@@ -32,15 +32,22 @@ def customer_group(customer_id: UUID) -> str:
     return f"customer.{customer_id.hex}"
 
 
-def join(group: str, listener: Listener) -> None:
-    """It is called on the server's loop, with the group and the change, and mustn't block."""
-    _listeners.setdefault(group, []).append(listener)
+class Listening:
+    """The listener is called on the server's loop, with a group and a change, and mustn't block."""
 
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self.groups: set[str] = set()
 
-def leave(group: str, listener: Listener) -> None:
-    _listeners[group].remove(listener)
-    if not _listeners[group]:
-        del _listeners[group]
+    def follow(self, groups: set[str]) -> None:
+        """These, and no others."""
+        before, self.groups = self.groups, groups
+        for group in before - groups:
+            _listeners[group].remove(self._listener)
+            if not _listeners[group]:
+                del _listeners[group]
+        for group in groups - before:
+            _listeners.setdefault(group, []).append(self._listener)
 
 
 def publish(group: str, change: str) -> None:

@@ -12,8 +12,8 @@ from django.conf import settings
 from django.core.management import CommandError
 
 from chat.turn.admission import stop_admitting
-from chat.turn.steps import finish_running_turns
-from chat.widget.consumer import finish_relays
+from chat.turn.running import finish_running_turns
+from chat.widget.transport import finish_sending
 from tsuzuki.body_limits import MAX_MESSAGE_BYTES
 from tsuzuki.monitoring import monitored
 
@@ -64,7 +64,7 @@ class Server(uvicorn.Server):
 
 async def _finish_turns() -> None:
     await finish_running_turns(TURNS_FINISH_SECONDS)
-    await finish_relays(2)
+    await finish_sending(2)
 
 
 def serve_monitoring(host: str, port: int) -> None:

@@ -13,7 +13,7 @@ from chat.api.common import ApiRequest, answers
 from chat.api.turns import TURN_FAILURES, begin_turn, event_stream, whole_reply
 from chat.turn.accepting import Reply, Said
 from chat.turn.draft import Delta
-from chat.turn.steps import Event
+from chat.turn.running import Event
 from memory.errors import Problem
 
 router = Router(tags=["Turns"])

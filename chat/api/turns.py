@@ -15,7 +15,7 @@ from chat.threads import in_thread
 from chat.turn.accepting import Accepted, Reply, Said
 from chat.turn.admission import refuse_if_busy
 from chat.turn.draft import Delta
-from chat.turn.steps import Event, Turn
+from chat.turn.running import Event, Turn
 from memory.checks import checked_name
 from memory.customers import find_or_create_customer, writing
 from memory.errors import NotFound, Problem

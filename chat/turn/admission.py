@@ -1,6 +1,7 @@
 """How many turns a process takes on. Past that it says "busy", before anything is stored."""
 
 import asyncio
+import time
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -9,9 +10,13 @@ from uuid import UUID
 from django.conf import settings
 
 from chat import metrics
+from chat.threads import in_thread
+from chat.turn.accepting import Accepted, Next, Said, SessionBusy, accept
 from memory.errors import Problem
 
 MAX_WAITING_A_SESSION = 100
+MAX_WAIT_SECONDS = 180
+_POLL_SECONDS = 0.1
 _RETRY_SECONDS = 2
 
 _running: set[UUID] = set()
@@ -32,8 +37,7 @@ def is_stopping() -> bool:
 
 
 def refuse_if_busy() -> None:
-    if _stopping:
-        raise busy("The server is restarting.")
+    _refuse_if_stopping()
     if len(_running) >= settings.MAX_TURNS:
         raise busy("The server is busy with other turns.")
 
@@ -64,3 +68,19 @@ async def admitted(session_id: UUID) -> AsyncIterator[None]:
         _in_line[session_id] -= 1
         if not _in_line[session_id]:
             del _in_line[session_id], _locks[session_id]
+
+
+async def accept_when_free(session_id: UUID, said: Said, deadline: float) -> tuple[Accepted, Next]:
+    while time.monotonic() < deadline:
+        try:
+            return await in_thread(accept, session_id, said)
+        except SessionBusy:
+            await asyncio.sleep(_POLL_SECONDS)
+        # Waiting on would hold up the stop, and begin a turn that it may cut off.
+        _refuse_if_stopping()
+    raise busy("The session is still busy with another turn.")
+
+
+def _refuse_if_stopping() -> None:
+    if _stopping:
+        raise busy("The server is restarting.")

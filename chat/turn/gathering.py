@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
 from uuid import UUID
 
 from django.conf import settings
+from django.core.exceptions import ObjectDoesNotExist
 from django.utils import timezone
 
 from chat.knowledge.search import search_knowledge
 from chat.tools.definitions import specs_for, tools_for
-from chat.turn.accepting import Lease
+from chat.turn.accepting import Lease, holding
 from chat.turn.assembly import Materials
 from inference.conversation import KnownFact, summary_text
 from inference.engine import Engine
@@ -21,18 +22,14 @@ from inference.request import Passage, RecalledFact, Request
 from inference.tokens import count_tokens
 from memory import engines
 from memory.customers import note_recipients, recipients_of, site_of
-from memory.models import Customer, Site
+from memory.models import Customer, Message, Site
 from memory.profiles import profile_of
 from memory.recall import FactIndex
 from memory.receipts import Fallback
 from memory.site_settings import SiteTool
 from memory.sites import instructions_of
 from memory.summaries import summary_of
-from memory.transcripts import (
-    lines_for_engines,
-    messages_between,
-    writing_session,
-)
+from memory.transcripts import lines_for_engines, messages_between, writing_session
 
 MAX_FACTS, FACT_TOKENS = 10, 400
 MAX_PASSAGES, PASSAGE_TOKENS = 4, 1600
@@ -58,7 +55,7 @@ class Gathered:
 
 
 class EarlyQuery:
-    """An embedding needs no interpreter, so it is made beside a turn's first reads and writes."""
+    """Embedding releases the GIL, so it runs beside a turn's first reads and writes."""
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -71,12 +68,24 @@ class EarlyQuery:
 
 
 def gather(lease: Lease, early: EarlyQuery) -> Gathered:
+    try:
+        return _gather(lease, early)
+    except ObjectDoesNotExist:
+        # Something was deleted since the turn began. If that ended the turn too, this raises.
+        with holding(lease) as (customer, session):
+            lease = replace(lease, customer=customer, session=session)
+        return _gather(lease, early)
+
+
+def _gather(lease: Lease, early: EarlyQuery) -> Gathered:
     customer, session = lease.customer, lease.session
     site = site_of(customer)
     window_start = max(1, lease.seq - settings.WINDOW_MESSAGES)
     backlog_start = max(session.cursor + 1, window_start - MAX_BACKLOG_MESSAGES)
-    earlier = messages_between(session, min(backlog_start, window_start), lease.seq - 1)
-    lines = lines_for_engines(customer, earlier)
+    messages = messages_between(session, min(backlog_start, window_start), lease.seq)
+    if not messages or messages[-1].deleted:
+        raise Message.DoesNotExist
+    lines = lines_for_engines(customer, messages[:-1])
     instructions, site_tools = instructions_of(site), tools_for(site, customer)
     profile, summary = profile_of(customer), summary_text(summary_of(customer, session))
     model, fact_index = engines.reply_model(site), FactIndex(customer)

@@ -1,5 +1,6 @@
 """Ending a turn: the reply and its receipt, or the cause of its failure."""
 
+import asyncio
 import json
 import time
 import uuid
@@ -8,13 +9,17 @@ from contextlib import suppress
 from dataclasses import replace
 from uuid import UUID
 
+from chat.failures import DATABASE_OUTAGES
+from chat.threads import in_thread
 from chat.turn.accepting import Lease, Reply, as_reply, holding
 from chat.turn.answering import Answer
 from inference.builtin.reply import seeks_help
+from inference.engine import EngineError
 from inference.request import RecalledFact, ToolSpec, render
 from inference.tokens import count_tokens
 from memory import engines
-from memory.errors import CustomerGone
+from memory.customers import load_customer
+from memory.errors import CustomerGone, Problem
 from memory.facts.reading import count_forgotten
 from memory.models import Message, Session, ToolDefinitions
 from memory.queries import insert, rows_by
@@ -30,9 +35,30 @@ from memory.transcripts import (
 from memory.upkeep import schedule_upkeep
 
 _MAX_SOURCES = 3
+# A reply that was paid for and seen is worth waiting for a database's restart.
+_OUTAGE_SECONDS = 15
 
 
-def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
+async def store_through_outage(lease: Lease, answer: Answer, started_at: float) -> Reply:
+    deadline, store = time.monotonic() + _OUTAGE_SECONDS, _store_reply
+    while True:
+        try:
+            return await in_thread(store, lease, answer, started_at)
+        except DATABASE_OUTAGES:
+            if time.monotonic() > deadline:
+                raise
+        store = _store_again
+        await asyncio.sleep(0.5)
+
+
+def _store_again(lease: Lease, answer: Answer, started_at: float) -> Reply:
+    """The last try may have committed, and only its confirmation been lost."""
+    for reply in Message.objects.filter(session=lease.session_id, reply_to=lease.seq):
+        return as_reply(load_customer(reply.customer_id), reply)
+    return _store_reply(lease, answer, started_at)
+
+
+def _store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
     receipt = _receipt(answer, started_at)
     details, unanswered = _details(answer), _is_unanswered(answer)
     site, tokens = answer.gathered.site, receipt["tokens"]
@@ -56,17 +82,23 @@ def store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
     return replace(stored, input_tokens=tokens["input"], output_tokens=tokens["output"])
 
 
-def store_failure(lease: Lease, cause: str, answer: Answer | None) -> None:
+def store_failure(lease: Lease, error: Exception, answer: Answer | None) -> None:
     """The visitor's message stays, without a reply, and staff can read why."""
     if answer:
         engines.spend_tokens(answer.gathered.site.id, answer.tokens_spent)
     with suppress(CustomerGone), writing_session(lease.session_id) as (customer, session):
         if session.lease == lease.token:
             message = Message.objects.get(id=lease.message_id)
-            details = details_of(customer, message) | Details(failure=cause)
+            details = details_of(customer, message) | Details(failure=_cause(error))
             customer.keyring.seal(message, "details", details)
             message.save(update_fields=["details"])
             _end_turn(session)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, EngineError):
+        return error.cause
+    return error.message if isinstance(error, Problem) else "A fault on the server: see its log."
 
 
 def _end_turn(session: Session) -> None:

@@ -1,14 +1,9 @@
 """The widget's socket."""
 
 import asyncio
-import json
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from typing import Any
 from urllib.parse import parse_qs
-
-from channels.consumer import get_handler_name
-from channels.generic.websocket import AsyncWebsocketConsumer
 
 from chat import broadcasts, metrics
 from chat.failures import DATABASE_OUTAGES, problem_of
@@ -16,10 +11,11 @@ from chat.threads import in_thread, pieces_in_thread
 from chat.turn.accepting import Accepted, Said
 from chat.turn.admission import is_stopping, refuse_if_busy
 from chat.turn.draft import Delta
-from chat.turn.steps import Turn
+from chat.turn.running import Turn
 from chat.widget import frames, requests, watching
 from chat.widget.conversation import Payload, Seen, changes_since
 from chat.widget.limits import Allowance, RateLimited
+from chat.widget.transport import Transport, in_background
 from chat.widget.views import allowed_site
 from chat.widget.visitors import SignedOut, Visitor, customer_of, greet
 from memory.archive.export import archive_filename, export_customer
@@ -29,61 +25,52 @@ from memory.sites import find_site
 _SERVICE_RESTART = 1012
 _OWN_TURN_PAUSE_SECONDS = 0.2
 
-# A task that nothing refers to may be collected while it runs.
-_tasks: set[asyncio.Task[None]] = set()
-
 metrics.SOCKETS.set_function(watching.sockets.__len__)
 
 
-class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
+class WidgetConsumer(Transport):
     def __init__(self) -> None:
         super().__init__()
         self._visitor: Visitor | None = None
         self._allowance: Allowance | None = None
         self._seen = Seen()
         self._syncing = asyncio.Lock()
-        self._joined: set[str] = set()
+        self._listening = broadcasts.Listening(self._changed)
         self._turns: dict[str, Turn] = {}
         self._relays: set[asyncio.Task[None]] = set()
         # A turn learns of a takeover a moment after the socket does.
         self._with_person = False
         self._replying = False
         self._behind: asyncio.TimerHandle | None = None
-        self._closed = False
-
-    async def dispatch(self, message: dict[str, Any]) -> None:
-        # Channels' own passes every message through one thread, to tidy connections we don't hold.
-        await getattr(self, get_handler_name(message))(message)
 
     async def connect(self) -> None:
         site_id = parse_qs(self.scope["query_string"].decode("latin-1")).get("site", [""])[0]
         origin = dict(self.scope["headers"]).get(b"origin", b"").decode("latin-1")
         try:
             site = await in_thread(allowed_site, site_id, origin)
+            self._allowance = await in_thread(Allowance, site, (self.scope["client"] or [""])[0])
         except Exception as error:
             problem_of(error, "Opening a socket")
             await self.close()
             return
         self._site_id = site.id
-        self._allowance = await in_thread(Allowance, site, (self.scope["client"] or [""])[0])
         # Accepted first, because a browser can't read why a handshake was refused.
         await self.accept()
         watching.sockets.add(self)
         await self._hold_socket(self._allowance, None)
 
-    async def disconnect(self, code: int) -> None:
-        self._closed = True
+    def release(self) -> None:
         if self._allowance:
             self._allowance.release_socket()
         self._drop_relays()
-        self._join(set())
+        self._listening.follow(set())
         watching.sockets.discard(self)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         fields: Payload = {}
         async with self._reporting(fields):
             fields |= frames.decode(text_data)
-            if self._allowance and not self._closed:
+            if self._allowance and not self.closed:
                 await self._handle(frames.validate(fields), self._allowance)
 
     def last_told(self) -> tuple[str, watching.Standing | None] | None:
@@ -94,17 +81,17 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     def catch_up_soon(self) -> None:
         """However many changes come meanwhile, a slow client has one catch-up waiting."""
-        if not (self._behind or self._closed):
+        if not (self._behind or self.closed):
             # This socket's own turn shouldn't share its start with a catch-up, and ends with one.
             pause = _OWN_TURN_PAUSE_SECONDS if self._turns else 0
             loop = asyncio.get_running_loop()
-            self._behind = loop.call_later(pause, lambda: _start(self._catch_up_quietly()))
+            self._behind = loop.call_later(pause, lambda: in_background(self._catch_up_quietly()))
 
     def _changed(self, group: str, change: str) -> None:
         if change == "session":
             self.catch_up_soon()
         else:
-            _start(self._sign_out(group, change))
+            in_background(self._sign_out(group, change))
 
     async def _catch_up_quietly(self) -> None:
         async with self._reporting({}):
@@ -115,35 +102,29 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
     async def _sign_out(self, group: str, reason: str) -> None:
         async with self._syncing:
             # A hello may have come first, and made this another visitor's socket.
-            if self._visitor and group in self._joined:
+            if self._visitor and group in self._listening.groups:
                 await self._reset(reason)
 
     async def _handle(self, frame: frames.Frame, allowance: Allowance) -> None:
+        # Another tab may sign the visitor out while this frame is being dealt with.
+        visitor = self._visitor
         if frame.type == "ping":
-            return await self._send({"type": "pong"})
-        if isinstance(frame, frames.Hello):
-            return await self._hello(frame, allowance)
-        if self._visitor is None:
+            await self.send_frame({"type": "pong"})
+        elif isinstance(frame, frames.Hello):
+            await self._hello(frame, allowance)
+        elif visitor is None:
             raise Problem("bad_request", 'The first frame must be "hello".')
-        if isinstance(frame, frames.Send):
-            if is_stopping() and not self._turns:
-                # The widget reconnects, to another process or the next, and sends it again.
-                return await self._close(_SERVICE_RESTART)
-            said = Said(frame.text, frame.id)
-            refuse_if_busy()
-            session_id = await in_thread(requests.open_session, self._visitor, allowance)
-            self._follow(self._visitor)
-            self._start_relay(frame.id, Turn(session_id, said))
+        elif isinstance(frame, frames.Send):
+            await self._begin_turn(frame, visitor, allowance)
         elif isinstance(frame, frames.Stop):
             if turn := self._turns.get(frame.id):
                 turn.stop(frame.deltas)
         elif frame.type == "download":
-            await self._download(self._visitor, allowance)
+            await self._download(visitor, allowance)
         else:
             await in_thread(allowance.spend_frame)
-            answer = await in_thread(requests.perform, self._visitor, allowance, frame)
-            await (self._send(answer) if answer else self._catch_up())
-        return None
+            answer = await in_thread(requests.perform, visitor, allowance, frame)
+            await (self.send_frame(answer) if answer else self._catch_up())
 
     async def _hello(self, frame: frames.Hello, allowance: Allowance) -> None:
         def greeted() -> Visitor:
@@ -153,7 +134,7 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         async with self._syncing:
             # Whoever was here before, nothing more of theirs may reach this socket.
             before, self._visitor = self._visitor, None
-            self._join(set())
+            self._listening.follow(set())
             try:
                 visitor = await in_thread(greeted)
             except Exception:
@@ -166,20 +147,29 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._visitor, self._seen = visitor, Seen(frame.session, frame.change)
             self._follow(visitor)
             welcome = {"type": "welcome", "token": visitor.token, "identified": visitor.identified}
-            await self._send(welcome)
+            await self.send_frame(welcome)
         await self._catch_up()
 
     async def _hold_socket(self, allowance: Allowance, visitor: Visitor | None) -> bool:
         try:
             allowance.hold_socket(str(visitor.customer_id or visitor.digest) if visitor else None)
         except RateLimited as limited:
-            await self._send(_error(limited, {"type": "hello"}))
-            await self._close()
-        return not self._closed
+            await self.send_frame(frames.error(limited, {"type": "hello"}))
+            await self.close()
+        return not self.closed
 
-    def _start_relay(self, sender_id: str, turn: Turn) -> None:
-        self._turns.setdefault(sender_id, turn)
-        relay = _start(self._relay(sender_id, turn))
+    async def _begin_turn(self, frame: frames.Send, visitor: Visitor, allowance: Allowance) -> None:
+        if is_stopping() and not self._turns:
+            # The widget reconnects, to another process or the next, and sends it again.
+            await self.close(_SERVICE_RESTART)
+            return
+        said = Said(frame.text, frame.id)
+        refuse_if_busy()
+        session_id = await in_thread(requests.open_session, visitor, allowance)
+        self._follow(visitor)
+        turn = Turn(session_id, said)
+        self._turns.setdefault(frame.id, turn)
+        relay = in_background(self._relay(frame.id, turn))
         self._relays.add(relay)
         relay.add_done_callback(self._relays.discard)
 
@@ -188,13 +178,13 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             try:
                 async for event in turn.events():
                     if isinstance(event, Accepted):
-                        await self._send({"type": "accepted", "id": sender_id, **vars(event)})
+                        await self.send_frame({"type": "accepted", "id": sender_id, **vars(event)})
                     elif isinstance(event, Delta) and not self._with_person:
-                        await self._send({"type": "delta", "id": sender_id, **vars(event)})
+                        await self.send_frame({"type": "delta", "id": sender_id, **vars(event)})
             finally:
                 self._turns.pop(sender_id, None)
             await self._catch_up(unasked=True)
-            await self._send({"type": "done", "id": sender_id})
+            await self.send_frame({"type": "done", "id": sender_id})
 
     def _drop_relays(self) -> None:
         """The turns themselves go on, and store their replies."""
@@ -203,10 +193,12 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
 
     async def _download(self, visitor: Visitor, allowance: Allowance) -> None:
         customer_id = await in_thread(requests.customer_to_export, visitor, allowance)
-        await self._send({"type": "archive", "filename": archive_filename()})
+        await self.send_frame({"type": "archive", "filename": archive_filename()})
         async for piece in pieces_in_thread(export_customer(customer_id, for_visitor=True)):
             await self.send(bytes_data=piece)
-        await self._send({"type": "archive_end"})
+            if self.closed:
+                return
+        await self.send_frame({"type": "archive_end"})
 
     async def _catch_up(self, *, unasked: bool = False) -> None:
         async with self._syncing:
@@ -222,18 +214,11 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
             self._seen = Seen(changes["session"], changes["change"])
             self._replying = changes["replying"]
             if not unasked or before != (self._seen, self._replying):
-                await self._send({"type": "sync", **changes})
+                await self.send_frame({"type": "sync", **changes})
 
     def _follow(self, visitor: Visitor) -> None:
         own = {broadcasts.customer_group(visitor.customer_id)} if visitor.customer_id else set()
-        self._join(set() if self._closed else {visitor.group} | own)
-
-    def _join(self, groups: set[str]) -> None:
-        before, self._joined = self._joined, groups
-        for group in before - groups:
-            broadcasts.leave(group, self._changed)
-        for group in groups - before:
-            broadcasts.join(group, self._changed)
+        self._listening.follow(set() if self.closed else {visitor.group} | own)
 
     @asynccontextmanager
     async def _reporting(self, frame: Payload) -> AsyncIterator[None]:
@@ -245,46 +230,14 @@ class WidgetConsumer(AsyncWebsocketConsumer):  # type: ignore[misc]
         except CustomerGone:
             # Perhaps only their session was deleted. The sync finds out which.
             await self._catch_up_quietly()
-            await self._send(_error(Problem("conflict", "That conversation has ended."), frame))
+            await self.send_frame(
+                frames.error(Problem("conflict", "That conversation has ended."), frame)
+            )
         except Exception as error:
-            await self._send(_error(problem_of(error, "A widget's frame"), frame))
+            await self.send_frame(frames.error(problem_of(error, "A widget's frame"), frame))
 
     async def _reset(self, reason: str) -> None:
         self._visitor = None
         self._drop_relays()
-        await self._send({"type": "reset", "reason": reason})
-        await self._close()
-
-    async def _close(self, code: int | None = None) -> None:
-        if not self._closed:
-            self._closed = True
-            with suppress(OSError):
-                await self.close(code)
-
-    async def _send(self, frame: Payload) -> None:
-        if not self._closed:
-            # The server raises this when the visitor has left, a moment before it tells us so.
-            with suppress(OSError):
-                await self.send(json.dumps(frame))
-
-
-async def finish_relays(seconds: float) -> None:
-    if _tasks:
-        await asyncio.wait(_tasks, timeout=seconds)
-
-
-def _start(work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-    task = asyncio.create_task(work)
-    _tasks.add(task)
-    task.add_done_callback(_tasks.discard)
-    return task
-
-
-def _error(problem: Problem, frame: Payload) -> Payload:
-    error: Payload = {"type": "error", "code": problem.code, "message": problem.message}
-    for ours, theirs in (("about", "type"), ("id", "id")):
-        if isinstance(frame.get(theirs), str):
-            error[ours] = frame[theirs][:200]
-    if problem.retry_after:
-        error["retry_after"] = problem.retry_after
-    return error
+        await self.send_frame({"type": "reset", "reason": reason})
+        await self.close()

@@ -1,4 +1,4 @@
-"""The frames that a widget may send."""
+"""The frames that a widget may send, and the error that it gets for one that fails."""
 
 import json
 from typing import Annotated, Any, Literal
@@ -92,3 +92,14 @@ def validate(fields: dict[str, Any]) -> Frame:
         known = all(each["loc"] for each in error.errors())
         cause = describe_errors(error.errors()) if known else 'its "type" is missing or unknown'
         raise Problem("bad_request", f"The frame was refused: {cause}.") from None
+
+
+def error(problem: Problem, frame: dict[str, Any]) -> dict[str, Any]:
+    """The answer to a frame that failed."""
+    answer: dict[str, Any] = {"type": "error", "code": problem.code, "message": problem.message}
+    for ours, theirs in (("about", "type"), ("id", "id")):
+        if isinstance(frame.get(theirs), str):
+            answer[ours] = frame[theirs][:200]
+    if problem.retry_after:
+        answer["retry_after"] = problem.retry_after
+    return answer

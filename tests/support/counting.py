@@ -47,5 +47,5 @@ def work_before_the_request(session_id, text):
     with counting() as counts:
         _, lease = accept(session_id, Said(text, f"id-{len(text)}"))
         gather(lease, EarlyQuery(text))
-    store_failure(lease, "It was only counted.", None)
+    store_failure(lease, RuntimeError("It was only counted."), None)
     return dict(counts)

@@ -45,5 +45,7 @@ function showTrouble(text) {
 document.addEventListener("htmx:sendError", () => showTrouble((texts) => texts.offline));
 document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
   const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
-  showTrouble((texts) => (explained ? xhr.responseText : texts.failed));
+  // In an outage, reloading would lose what was typed and bring no page.
+  const cause = [502, 503, 504].includes(xhr.status) ? "unavailable" : "failed";
+  showTrouble((texts) => (explained ? xhr.responseText : texts[cause]));
 });

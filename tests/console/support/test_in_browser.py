@@ -235,6 +235,17 @@ def test_a_session_leaves_the_screen_when_the_login_ends(open_console, shop, wid
     expect(staff.get_by_role("button", name="Log in")).to_be_visible()
 
 
+def test_in_an_outage_staff_are_told_to_keep_their_draft(open_console, shop, widget, name):
+    widget.say("Hello")
+    staff = open_session(open_console(shop.id), name)
+    staff.route("**/reply/", lambda route: route.fulfill(status=503, content_type="text/html"))
+    composer = staff.get_by_placeholder("Reply to the visitor")
+    composer.fill("A long answer")
+    composer.press("Control+Enter")
+    expect(staff.locator("#trouble")).to_contain_text("Keep this page open")
+    expect(composer).to_have_value("A long answer")
+
+
 def test_parting_words_to_a_person_are_no_failed_turn(open_console, shop, widget, name):
     widget.say("My lamp flickers")
     staff = open_session(open_console(shop.id), name)

@@ -12,6 +12,7 @@ from django.core.handlers.asgi import ASGIHandler
 from django.urls import path, re_path
 from servestatic import ServeStaticASGI
 
+from chat.turn.admission import busy
 from chat.widget.consumer import WidgetConsumer
 from tsuzuki.body_limits import BodyLimit
 from tsuzuki.lifespan import lifespan
@@ -32,7 +33,7 @@ async def _refuse_socket(scope: dict[str, Any], receive: Any, send: Any) -> None
     await send({"type": "websocket.close"})
 
 
-_http = ServeStaticASGI(BodyLimit(_pages), settings.STATIC_FOLDER, settings.STATIC_URL)
+_http = ServeStaticASGI(BodyLimit(_pages, busy), settings.STATIC_FOLDER, settings.STATIC_URL)
 _http.add_files(Path(django_htmx.__file__).parent / "static", settings.STATIC_URL)
 _sockets: list[Any] = [
     path("widget/socket", WidgetConsumer.as_asgi()),

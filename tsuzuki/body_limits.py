@@ -1,8 +1,11 @@
 """Refusing a large body before Django reads it, and writes it to a temporary file."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import parse_qs
+
+from django.http import HttpRequest
 
 from memory.errors import Problem
 
@@ -11,32 +14,54 @@ MAX_UPLOAD_BYTES = 51 * 1024 * 1024
 # The longest message, with every character escaped, and then some: a message that is merely
 # too long should get an error that says so.
 MAX_MESSAGE_BYTES = 8 * 1024 * 1024
+LARGE_BYTES = 1024 * 1024
+# A body waits in memory before anyone has asked who sent it. This is for all large ones together.
+_MOST_HELD_BYTES = 6 * MAX_UPLOAD_BYTES
 _UPLOAD_PATHS = ("/knowledge", "/imports", "/upload")
+_RECEIVED = "tsuzuki.received"
 
 
 class BodyLimit:
-    def __init__(self, application: Any) -> None:
-        self._application = application
+    def __init__(self, application: Any, busy: Callable[[str, str], Problem]) -> None:
+        """`busy` is passed in, since the settings import this module before any model can be."""
+        self._application, self._busy = application, busy
+        self._held = 0
 
     async def __call__(self, scope: dict[str, Any], receive: Any, send: Any) -> None:
         headers = dict(scope["headers"])
         is_upload = scope["path"].rstrip("/").endswith(_UPLOAD_PATHS)
         limit = MAX_UPLOAD_BYTES if is_upload else MAX_MESSAGE_BYTES
-        received = 0
+        if int(headers.get(b"content-length", 0)) > limit:
+            await _refuse(send, _too_large(scope, is_upload))
+            return
+        received = held = 0
+        refusal: Problem | None = None
 
         async def counted() -> Any:
-            nonlocal received
+            nonlocal received, held, refusal
             message = await receive()
             received += len(message.get("body", b""))
+            if received > max(LARGE_BYTES, held):
+                self._held, held = self._held + received - held, received
+                if received > limit:
+                    refusal = _too_large(scope, is_upload)
+                elif self._held > _MOST_HELD_BYTES:
+                    refusal = self._busy("The server is busy with other uploads.", "upload")
             # To Django the client has left, so it drops what it has read and sends nothing.
-            return message if received <= limit else {"type": "http.disconnect"}
+            return {"type": "http.disconnect"} if refusal else message
 
-        if int(headers.get(b"content-length", 0)) > limit:
-            received = limit + 1
-        else:
-            await self._application(scope, counted, send)
-        if received > limit:
-            await _refuse(send, _too_large(scope, is_upload))
+        try:
+            await self._application({**scope, _RECEIVED: lambda: received}, counted, send)
+        finally:
+            self._held -= held
+        if refusal:
+            await _refuse(send, refusal)
+
+
+def body_bytes(request: HttpRequest) -> int:
+    """As counted, since a chunked body declares no length."""
+    received = getattr(request, "scope", {}).get(_RECEIVED)
+    return received() if received else 0
 
 
 def _too_large(scope: dict[str, Any], is_upload: bool) -> Problem:
@@ -49,5 +74,7 @@ def _too_large(scope: dict[str, Any], is_upload: bool) -> Problem:
 async def _refuse(send: Any, problem: Problem) -> None:
     body = json.dumps(problem.as_json()).encode()
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+    if problem.retry_after:
+        headers.append((b"retry-after", b"%d" % problem.retry_after))
     await send({"type": "http.response.start", "status": problem.status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

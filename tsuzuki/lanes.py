@@ -12,10 +12,9 @@ from django.utils.decorators import async_only_middleware
 from chat.api.routes import error_response
 from chat.turn.admission import busy
 from memory.connections import release_connections
+from tsuzuki.body_limits import LARGE_BYTES, body_bytes
 
 _Handler = Callable[[HttpRequest], Awaitable[HttpResponseBase]]
-
-_LARGE_BYTES = 1024 * 1024
 
 
 class _Lane:
@@ -46,8 +45,7 @@ def keep_to_lanes(get_response: _Handler) -> _Handler:
     async def handle(request: HttpRequest) -> HttpResponseBase:
         if not _blocks(request):
             return await get_response(request)
-        large = int(request.META.get("CONTENT_LENGTH") or 0) > _LARGE_BYTES
-        lane = uploads if large or "Transfer-Encoding" in request.headers else requests
+        lane = uploads if body_bytes(request) > LARGE_BYTES else requests
         if lane.full:
             return _refusal(request, lane)
         async with lane.entered():

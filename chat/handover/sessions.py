@@ -43,7 +43,7 @@ def reply_as_staff(*, session_id: UUID, member_id: UUID, author: str, text: str)
         text = as_stored(customer.site, text)
         details = Details(author=author) if author else None
         message = next_message(customer, session, role="staff", text=text, details=details)
-        message.wait_milliseconds = waited
+        message.wait_milliseconds, session.reply_owed_since = waited, None
         message.save(force_insert=True)
         session.staff_read_seq, session.typing_by, session.typing_until = message.seq, None, None
         # Other channels deliver their own messages.
@@ -111,6 +111,7 @@ def requeue_idle_takeovers() -> None:
 def _take(session: Session, member_id: UUID) -> None:
     session.taken_by = session.assignee_id = member_id
     session.taken_until, session.handed_over = timezone.now() + IDLE_TAKEOVER, True
+    session.reply_owed_since = session.reply_owed_since or session.needs_person_since
     session.needs_person_since = session.alert_due_at = session.resolved_at = None
     if session.lease:
         # Without its lease, a reply that is under way is never stored.
@@ -119,13 +120,13 @@ def _take(session: Session, member_id: UUID) -> None:
 
 
 def _release(session: Session) -> None:
-    session.taken_by = session.taken_until = None
+    session.taken_by = session.taken_until = session.reply_owed_since = None
     session.needs_person_since = session.alert_due_at = None
 
 
 def _waited(session: Session) -> int | None:
     """Since the visitor asked for a person, or else since their message that is still open."""
-    since = session.needs_person_since
+    since = session.needs_person_since or session.reply_owed_since
     if since is None and session.last_visitor_seq == session.last_seq:
         since = session.updated_at
     # Another machine's clock may be ahead of this one's.

@@ -93,6 +93,16 @@ def test_no_agent_reply_lands_after_a_takeover(api, session, model_server):
     assert api.session()["messages"][-1]["text"] == "Hello?"
 
 
+@pytest.mark.parametrize("taken_first", [False, True])
+def test_a_staff_reply_records_the_wait_since_the_visitor_asked(session, taken_first):
+    Session.objects.update(needs_person_since=timezone.now() - timedelta(minutes=10))
+    if taken_first:
+        sessions.take_over(session_id=session.id, member_id=MEMBER)
+    with later(5):
+        first, second = reply(session), reply(session)
+    assert (first.wait_milliseconds // 60_000, second.wait_milliseconds) == (15, None)
+
+
 def test_an_idle_takeover_returns_to_the_queue_unless_its_member_is_typing(api, session):
     sessions.take_over(session_id=session.id, member_id=MEMBER)
     with later(10):

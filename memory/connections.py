@@ -51,5 +51,8 @@ def tolerating_redis() -> Iterator[None]:
         yield
     except Exception as error:  # Each library that speaks to Redis has errors of its own.
         if time.monotonic() - _redis_failed_at > 60:
-            logger.warning("Redis can't be used (%s). Going on without it.", type(error).__name__)
+            what = "Redis" if settings.REDIS_URL else "The task queue"
+            logger.warning(
+                "%s can't be used (%s). Going on without it.", what, type(error).__name__
+            )
         _redis_failed_at = time.monotonic()

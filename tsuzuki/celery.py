@@ -103,6 +103,9 @@ class Worker:
     def _sweep(self) -> None:
         """Run here, so that a sweep neither waits behind slow tasks nor overlaps the last."""
         app.loader.import_default_modules()
+        for name in app.tasks:
+            if not name.startswith("celery."):
+                metrics.TASK_FAILURES.labels(name)
         while True:
             app.tasks["sweep_memory"].apply()
             app.tasks["sweep_chat"].apply()

@@ -105,6 +105,8 @@ def _message_of(record: logging.LogRecord) -> str:
     """A library's is given without its arguments, or not at all if they are built in."""
     if _is_ours(record):
         return record.getMessage()
+    if record.name == "django.request":
+        return "A request failed."  # Its own message is the path, and little else.
     if record.args:
         return re.sub(r"%(\(\w+\))?[\d.]*[a-z]", "*", str(record.msg)).strip()
     return f"at {record.module}:{record.lineno}"

@@ -1,6 +1,7 @@
 """The web server: where it listens, and how it stops."""
 
 import asyncio
+import logging
 import resource
 import signal
 import socket
@@ -19,6 +20,8 @@ from tsuzuki.monitoring import monitored
 
 TURNS_FINISH_SECONDS = 60
 _REQUESTS_FINISH_SECONDS = 10
+
+logger = logging.getLogger(__name__)
 
 
 class Server(uvicorn.Server):
@@ -51,6 +54,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """uvicorn closes websockets first, so visitors would miss the end of their replies."""
+        logger.info("Stopping. Running turns get %d seconds to finish.", TURNS_FINISH_SECONDS)
         stop_admitting()
         # A proxy takes a refused connection to another process.
         for listener in self.servers:

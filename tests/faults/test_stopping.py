@@ -45,6 +45,7 @@ def test_streaming_turns_finish_and_new_ones_go_elsewhere(either, model_server):
     assert (tab.until("done")["type"], tab.streamed) == ("done", "Just in time.")
     assert tab.until("closed")["code"] == 1012
     assert (web.process.wait(60), complaints(web)) == (0, [])
+    assert "Stopping." in web.log
 
     web.start()
     for conversation in (streaming, late):

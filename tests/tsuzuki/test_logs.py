@@ -68,6 +68,13 @@ def test_the_systems_errors_give_their_cause_without_a_name_or_a_value():
         assert "cause" not in described(record_of(lambda: database.execute(query).fetchall()))
 
 
+def test_djangos_report_of_a_failed_request_says_so_without_its_path():
+    record = record_of(int, "x")
+    record.name, record.msg, record.args = "django.request", "%s: %s", ("Error", f"/{CANARY}")
+    described(record)
+    assert json.loads(ContentFreeFormatter().format(record))["message"] == "A request failed."
+
+
 def test_the_same_error_passes_once_a_minute_with_a_count():
     repeats, records = Repeats(), [record_of(int, "x", at=1000 + 2 * n) for n in range(31)]
     assert [n for n, record in enumerate(records) if repeats.filter(record)] == [0, 30]

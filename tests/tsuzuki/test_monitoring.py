@@ -45,6 +45,15 @@ def test_metrics_count_turns_sockets_and_upkeep_and_name_nobody(either):  # noqa
     assert (conversation.name in text, either.site.id in text) == (False, False)
 
 
+def test_the_counters_that_alerts_watch_begin_at_zero(either):  # noqa: F811
+    web = either.web()
+    text = web.get("/metrics", **BEARER).text
+    assert 'tsuzuki_turn_seconds_count{outcome="failed"} 0.0' in text
+    assert 'tsuzuki_busy_total{work="turn"} 0.0' in text
+    worker, failures = either.worker() or web, 'tsuzuki_task_failures_total{task="keep_up"} 0.0'
+    eventually(lambda: failures in worker.get("/metrics", **BEARER).text)
+
+
 def test_either_database_alone_makes_a_process_unready_and_metrics_say_which(scaled):  # noqa: F811
     web, postgres = scaled.web(), scaled.postgres
     for service, url in (("content", "DATABASE_URL"), ("keys", "KEY_DATABASE_URL")):

@@ -80,6 +80,12 @@ def test_processes_that_start_together_make_one_installation(new_cluster):
     assert not any(each.data.exists() for each in cluster.processes)
 
 
+def test_a_process_without_redis_warns_if_it_isnt_alone(new_cluster):
+    cluster = new_cluster(TSUZUKI_EMBEDDING_MODEL="none")
+    first, second = (cluster.new_process(REDIS_URL="").start() for _ in range(2))
+    assert ["REDIS_URL isn't set" in each.log for each in (first, second)] == [False, True]
+
+
 def test_a_rotation_by_rolling_restarts(new_cluster, tmp_path, request):
     postgres, new = Postgres().start(), "n" * 43
     request.addfinalizer(postgres.remove)

@@ -6,6 +6,7 @@ the start lock, so none is missed by a command that holds it.
 """
 
 import json
+import logging
 import os
 import socket
 import sys
@@ -32,6 +33,8 @@ from tsuzuki.management.starting import open_databases, start_lock
 _BEAT_SECONDS = 2
 # Long enough for a process to reconnect to a database that has just come back.
 _SILENT_SECONDS = 12
+
+logger = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -93,6 +96,12 @@ def _lock_file() -> IO[str]:
 @contextmanager
 def _beating() -> Iterator[None]:
     Process.objects.filter(seen_at__lt=timezone.now() - timedelta(days=1)).delete()
+    lately = timezone.now() - timedelta(seconds=_SILENT_SECONDS)
+    if not settings.REDIS_URL and (other := Process.objects.filter(seen_at__gt=lately).first()):
+        logger.warning(
+            "REDIS_URL isn't set, but %s seems to be running too. Give each the same one.",
+            other.name,
+        )
     name = f"process {os.getpid()} on {socket.gethostname()}"
     process = Process.objects.create(name=name, master_key_ids=list(master_keys()))
     stopping = threading.Event()

@@ -65,8 +65,15 @@ def find_or_create_customer(site_id: UUID, external_id: str) -> Customer:
     # Also when an earlier try got as far as the key, or an older backup was restored.
     customer = Customer(id=customer_id, site_id=site_id, identified=True)
     customer.keyring.seal(customer, "identity", Identity(external_id=external_id))
-    Customer.objects.bulk_create([customer], ignore_conflicts=True)
-    return load_customer(customer_id)
+    return insert_customer(customer)
+
+
+def insert_customer(customer: Customer) -> Customer:
+    """For one whose key is found by a lookup, so that another request may have made them first."""
+    # That request may have erased them too. No sweep would come back for the row, so undo it.
+    with transaction.atomic():
+        Customer.objects.bulk_create([customer], ignore_conflicts=True)
+        return load_customer(customer.id)
 
 
 def create_anonymous_customer(site_id: UUID, customer_id: UUID) -> Customer:
@@ -127,4 +134,6 @@ def _create_identified_key(digest: str) -> UUID:
             return Lookup.objects.create(digest=digest, customer_id=new_customer_key()).customer_id
     except IntegrityError:
         # Another request for the same new customer came first.
-        return Lookup.objects.get(digest=digest).customer_id
+        if customer_id := _look_up(digest):
+            return customer_id
+        raise CustomerGone from None

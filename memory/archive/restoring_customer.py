@@ -19,6 +19,7 @@ from memory.customers import (
     find_customer,
     find_or_create_customer,
     identity_of,
+    insert_customer,
     load_customer,
     new_customer_key,
     note_recipients,
@@ -274,8 +275,7 @@ def _new_anonymous(site: Site, file: CheckedFile) -> Customer:
         lookup, _ = Lookup.objects.get_or_create(
             digest=digest, defaults={"customer_id": new_customer_key}
         )
-    Customer.objects.get_or_create(id=lookup.customer_id, site=site)
-    return load_customer(lookup.customer_id)
+    return insert_customer(Customer(id=lookup.customer_id, site=site))
 
 
 def _anonymous_digest(site: Site, archived_id: UUID) -> str:

@@ -7,10 +7,11 @@ from django.db import connections
 
 from inference.builtin.engine import BuiltinEngine
 from memory.archive.export import export_customer
-from memory.customers import find_customer, note_recipients, writing
+from memory.customers import find_customer, find_or_create_customer, note_recipients, writing
 from memory.erasure import erase_customer
 from memory.errors import CustomerGone
 from memory.inventory import customer_tables, rows_of
+from memory.keys.keyring import Keyring
 from memory.keys.models import Key, Lookup
 from memory.models import Customer, Message
 from memory.tasks import keep_up
@@ -131,3 +132,17 @@ def test_an_export_stops_when_its_customer_is_erased(api, ada, monkeypatch):
     erase_customer(ada, by="a test")
     with pytest.raises(CustomerGone):
         list(pieces)
+
+
+def test_a_first_request_that_an_erasure_overtakes_leaves_no_customer(site, monkeypatch):
+    seal = Keyring.seal
+
+    def overtake(keyring, *arguments):
+        monkeypatch.undo()
+        erase_customer(find_or_create_customer(site.id, "ada"), by="a test")
+        seal(keyring, *arguments)
+
+    monkeypatch.setattr(Keyring, "seal", overtake)
+    with pytest.raises(CustomerGone):
+        find_or_create_customer(site.id, "ada")
+    assert nothing_is_stored()

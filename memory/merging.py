@@ -9,11 +9,19 @@ from uuid import UUID
 from django.db import transaction
 
 from memory import events
-from memory.customers import identity_of, note_recipients, recipients_of, update_identity, writing
-from memory.facts.editing import set_memory
+from memory.customers import (
+    identity_of,
+    living_customers,
+    note_recipients,
+    recipients_of,
+    update_identity,
+    writing,
+)
+from memory.facts.editing import set_memory, switch_memory
 from memory.facts.ledger import Ledger
 from memory.facts.reading import current_facts
 from memory.inventory import rows_of
+from memory.keys.keyring import keyrings_of
 from memory.keys.models import Key
 from memory.models import Customer, Fact
 from memory.profiles import rebuild_profile
@@ -21,22 +29,22 @@ from memory.upkeep import hint_upkeep
 
 
 def merge_visitor(*, visitor_id: UUID, customer_id: UUID) -> None:
-    with transaction.atomic():
-        with writing(visitor_id) as visitor, writing(customer_id) as customer:
-            if visitor.identified or visitor.site_id != customer.site_id:
-                raise ValueError("Only an anonymous visitor of the same site can be merged.")
-        # Whoever turned memory off meant it for the person, not for one of their two records.
-        if not (visitor.memory_on and customer.memory_on):
-            set_memory(customer_id=visitor_id, on=False)
-            set_memory(customer_id=customer_id, on=False)
-        Customer.objects.filter(id=visitor_id).update(merged_into=customer_id)
-        events.announce(visitor_id, "merged")
+    _begin_merge(visitor_id, customer_id)
     finish_merge(visitor_id, customer_id)
 
 
 def unfinished_merges() -> list[tuple[UUID, UUID]]:
     marked = Customer.objects.filter(merged_into__isnull=False, erased_at=None)
     return [(visitor.id, visitor.merged_into) for visitor in marked if visitor.merged_into]
+
+
+def reopen_merge(visitor: Customer) -> bool:
+    """For a visitor who came back with content from before their merge. False for anyone else."""
+    handed_over = Key.objects.filter(made_for=visitor.id).exclude(owner_id=visitor.id)
+    owners = list(handed_over.values_list("owner_id", flat=True))
+    if owner := living_customers().filter(id__in=list(keyrings_of(owners))).first():
+        _begin_merge(visitor.id, owner.id)
+    return owner is not None
 
 
 def finish_merge(visitor_id: UUID, customer_id: UUID) -> None:
@@ -48,7 +56,23 @@ def finish_merge(visitor_id: UUID, customer_id: UUID) -> None:
                 _move(visitor, customer)
 
 
+def _begin_merge(visitor_id: UUID, customer_id: UUID) -> None:
+    with transaction.atomic():
+        with writing(visitor_id) as visitor, writing(customer_id) as customer:
+            if visitor.identified or visitor.site_id != customer.site_id:
+                raise ValueError("Only an anonymous visitor of the same site can be merged.")
+        # Whoever turned memory off meant it for the person, not for one of their two records.
+        if not (visitor.memory_on and customer.memory_on):
+            set_memory(customer_id=visitor_id, on=False)
+            set_memory(customer_id=customer_id, on=False)
+        Customer.objects.filter(id=visitor_id).update(merged_into=customer_id)
+        events.announce(visitor_id, "merged")
+
+
 def _move(visitor: Customer, customer: Customer) -> None:
+    # It may have been turned off since the merge began.
+    if not customer.memory_on:
+        switch_memory(visitor, on=False)
     fact_ids = list(current_facts(visitor).values_list("id", flat=True))
     for rows in rows_of(visitor.id):
         if rows.model.survives_merge:

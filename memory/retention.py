@@ -12,6 +12,7 @@ from memory import audit
 from memory.customers import living_customers
 from memory.erasure import destroy_customer, finish_erasures
 from memory.keys.keyring import keyrings_of
+from memory.merging import reopen_merge
 from memory.models import Customer, Site
 from memory.site_settings import Retention
 
@@ -49,7 +50,10 @@ def _erase(expired: QuerySet[Customer]) -> None:
         with transaction.atomic():
             # Since the list was read, they may have written, or another worker erased them.
             free = expired.select_for_update(skip_locked=True).filter(id=customer.id)
-            if free.exists() and keyrings_of([customer.id]):
+            if not (free.exists() and keyrings_of([customer.id])):
+                continue
+            # Erasing a merged visitor erases their customer too, whose own period may be longer.
+            if not reopen_merge(customer):
                 destroy_customer(customer, by=audit.RETENTION)
     finish_erasures()
 

@@ -82,15 +82,20 @@ def forget_fact(*, customer_id: UUID, fact_id: str) -> None:
 def set_memory(*, customer_id: UUID, on: bool) -> None:
     """Off deletes the facts and the profile. On again, only what is said from then on counts."""
     with writing(customer_id) as customer:
-        if customer.memory_on == on:
-            return
-        for table in (FactSource, Fact, IndexBlock, ProfileRevision):
-            table.objects.filter(customer=customer).delete()
-        Session.objects.filter(customer=customer).update(derived_seq=F("last_seq"))
-        redact_receipts(customer, lambda receipt: bool(receipt["facts"] or receipt["profile"]))
-        customer.memory_on, customer.profile_id, customer.profile_due_at = on, None, None
-        customer.memory_version += 1
-        customer.save()
+        switch_memory(customer, on=on)
+
+
+def switch_memory(customer: Customer, *, on: bool) -> None:
+    """Call with the customer's row locked."""
+    if customer.memory_on == on:
+        return
+    for table in (FactSource, Fact, IndexBlock, ProfileRevision):
+        table.objects.filter(customer=customer).delete()
+    Session.objects.filter(customer=customer).update(derived_seq=F("last_seq"))
+    redact_receipts(customer, lambda receipt: bool(receipt["facts"] or receipt["profile"]))
+    customer.memory_on, customer.profile_id, customer.profile_due_at = on, None, None
+    customer.memory_version += 1
+    customer.save()
 
 
 def clear_profile(*, customer_id: UUID) -> None:

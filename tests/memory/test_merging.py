@@ -1,13 +1,15 @@
+from datetime import timedelta
 from unittest import mock
 
 import pytest
+from django.utils import timezone
 
 from memory import customers
 from memory.facts.editing import set_memory
 from memory.keys.keyring import Keyring
 from memory.keys.models import Key
 from memory.merging import merge_visitor
-from memory.models import Customer, Message
+from memory.models import Customer, Fact, Message, ProfileRevision
 from memory.tasks import sweep_memory
 from memory.transcripts import find_or_create_session, next_message, save_session
 from memory.upkeep import keep_up, schedule_upkeep
@@ -82,3 +84,22 @@ def test_memory_that_either_turned_off_stays_off(api, visitor, ada):
     set_memory(customer_id=ada.id, on=False)
     merge_visitor(visitor_id=visitor.id, customer_id=ada.id)
     assert (api.facts(), api.customer()["memory_on"]) == ([], False)
+
+
+def test_memory_that_is_turned_off_in_mid_merge_takes_in_no_facts(api, visitor, ada):
+    with mock.patch("memory.merging.finish_merge"):
+        merge_visitor(visitor_id=visitor.id, customer_id=ada.id)
+    set_memory(customer_id=ada.id, on=False)
+    sweep_memory()
+    assert (api.facts(), api.customer()["profile"]) == ([], "")
+    assert not (Fact.objects.exists() or ProfileRevision.objects.exists())
+    assert api.session(session="web")["messages"]
+
+
+def test_a_visitor_restored_from_before_their_merge_doesnt_expire_the_customer(api, visitor, ada):
+    # The content is as it was before the merge, and the keys are as they were after it.
+    Key.objects.filter(owner_id=visitor.id).update(owner_id=ada.id)
+    Customer.objects.filter(id=visitor.id).update(last_seen_at=timezone.now() - timedelta(31))
+    api.configure(retention={"anonymous_days": 30})
+    sweep_memory()
+    assert_merged(api)

@@ -1,7 +1,7 @@
 """Putting backups in place. The caller sees to it that no server is running."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
@@ -91,9 +91,17 @@ def _add_missing_keys(path: Path) -> None:
                 gone = set(erased.filter(pk__in=[getattr(row, owner) for row in batch]))
                 kept = [row for row in batch if getattr(row, owner) not in gone]
                 model.objects.bulk_create(kept, ignore_conflicts=True)
+        for batch in _batches(file, Key):
+            _hand_over(key for key in batch if key.owner_id != key.made_for)
         [[backed_up]] = _batches(file, KeyDatabase)
     if expiry := backed_up.backups_expire_at:
         KeyDatabase.objects.exclude(backups_expire_at__gt=expiry).update(backups_expire_at=expiry)
+
+
+def _hand_over(merged: Iterable[Key]) -> None:
+    """The backup may be the newer of the two, and then knows of merges that the database lacks."""
+    for key in merged:
+        Key.objects.filter(id=key.id, owner_id=key.made_for).update(owner_id=key.owner_id)
 
 
 def _batches(file: files.DatabaseFile, model: type[Model]) -> Iterator[list[Any]]:

@@ -13,7 +13,9 @@ from django.utils import timezone
 
 from memory.keys import master, rotation
 from memory.keys.models import Key
-from tests.support.api import eventually, ok
+from memory.merging import merge_visitor
+from tests.support.api import error_code, eventually, ok
+from tests.support.search import customer_of, write
 from tests.support.socket import ORIGIN, Visitor
 from tsuzuki.management.serving import serving
 
@@ -104,6 +106,19 @@ def test_restoring_older_keys_over_sound_ones_loses_no_key_and_undoes_no_erasure
     server.start()
     assert api.get("/customers/erased").status_code == 404
     eventually(lambda: rows_in(server, "memory_message") == 0)
+
+
+def test_restoring_newer_keys_over_older_ones_hands_over_those_of_merged_visitors(
+    api, tmp_path, capsys
+):
+    write(visitor := customer_of(api.site), "I live in Bergen", session="web")
+    merge_visitor(visitor_id=visitor.id, customer_id=customer_of(api.site, "ada").id)
+    backup = run(capsys, "backup", tmp_path / "content", tmp_path / "keys")
+    Key.objects.filter(made_for=visitor.id).update(owner_id=visitor.id)
+    assert error_code(api.get("/customers/ada")) == (500, "unreadable")
+
+    run(capsys, "restore", "--keys", backup["keys"])
+    assert api.session(session="web")["messages"][0]["text"] == "I live in Bergen"
 
 
 def rows_in(server, table):

@@ -8,7 +8,7 @@ from itertools import islice
 from uuid import UUID, uuid4
 
 from django.conf import settings
-from django.db import DatabaseError, transaction
+from django.db import Error, transaction
 from django.db.models import Count, Q
 from django.utils import timezone
 
@@ -71,7 +71,7 @@ def erase_customers(customers: Iterable[Customer], *, by: str) -> list[ErasureRe
         for customer in customers:
             receipts.append(destroy_customer(customer, by=by))
         finish_erasures()
-    except DatabaseError:
+    except Error:
         if not receipts:
             raise
         # Their keys are gone, so the receipts are true, and could never be made again.

@@ -4,13 +4,15 @@ import itertools
 import json
 from contextlib import ExitStack, suppress
 from datetime import timedelta
+from unittest import mock
 
 import pytest
-from django.core.management import call_command
-from django.db import OperationalError, connections
+from django.core.management import CommandError, call_command
+from django.db import InterfaceError, OperationalError, connections
 from django.utils import timezone
 
 from chat.api.keys import create_api_key
+from memory import erasure
 from memory.customers import find_customer, update_identity, writing
 from memory.decoding import UnreadableFile
 from memory.erasure import erase_customer
@@ -164,3 +166,23 @@ def test_whichever_statement_fails_an_erasure_is_undone_or_unreadable_and_then_c
         if next(statements) <= failing:
             break
     assert failing > 30
+
+
+@pytest.mark.parametrize("failure", [OperationalError, InterfaceError])
+def test_a_list_that_fails_half_way_still_prints_its_receipts(api, people, capsys, failure):
+    destroy, calls = erasure.destroy_keys, itertools.count()
+
+    def fail_second(*arguments):
+        if next(calls):
+            raise failure("the connection is lost")
+        return destroy(*arguments)
+
+    with mock.patch.object(erasure, "destroy_keys", fail_second), pytest.raises(CommandError):
+        call_command("erase_customer", *people)
+    [receipt] = json.loads(capsys.readouterr().out)["customers"]
+    assert (receipt["keys_destroyed"], len(known(api, *people))) == (1, 3)
+
+
+def test_a_connection_lost_after_the_key_is_destroyed_doesnt_lose_the_receipt(api, people):
+    with mock.patch.object(erasure, "finish_erasures", side_effect=InterfaceError):
+        assert ok(api.delete("/customers/other"))["keys_destroyed"] == 1

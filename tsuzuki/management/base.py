@@ -9,7 +9,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 from django.core.serializers.json import DjangoJSONEncoder
-from django.db import DatabaseError
+from django.db import Error
 
 import tsuzuki.celery  # noqa: F401  Makes ours the app that hints are sent to.
 from memory.decoding import UnreadableFile
@@ -53,7 +53,7 @@ def plain_errors() -> Iterator[None]:
         yield
     except (Problem, UnreadableFile) as error:
         raise CommandError(error) from None
-    except DatabaseError as error:
+    except Error as error:
         raise CommandError(f"A database failed: {cause_of(error)}.") from None
     except OSError as error:
         if error.filename is None:

@@ -35,9 +35,15 @@ class Command(TsuzukiCommand):
             raise CustomerGone
         chosen = [each for each in findings.subjects if each.verified or options["unverified"]]
         results, progress = [], progress_of("Customers")
-        for subject in chosen:
-            results.append(_preview(subject) if options["dry_run"] else _erase(subject))
-            progress(len(results), len(chosen))
+        try:
+            for subject in chosen:
+                results.append(_preview(subject) if options["dry_run"] else _erase(subject))
+                progress(len(results), len(chosen))
+        except BaseException:
+            # Those who are erased by now can't be given a receipt again.
+            if results:
+                self.print_json(_report(findings, chosen, results))
+            raise
         only_one = len(entries) == len(findings.subjects) == len(results) == 1 and not file
         self.print_json(results[0] if only_one else _report(findings, chosen, results))
 

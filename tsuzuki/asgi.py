@@ -22,8 +22,9 @@ _django = ASGIHandler()
 
 async def _pages(scope: dict[str, Any], receive: Any, send: Any) -> None:
     if scope["path"].startswith("/api/"):
-        # A customer's id may hold a slash. It stays escaped until the route has been matched.
-        escaped = re.sub("%(?=2[5fF])", "%25", scope["raw_path"].decode("latin-1"))
+        # A customer's id may hold a slash. It stays escaped until the route has been matched, as
+        # do bytes past ASCII: decoded here, all that aren't UTF-8 would become one character.
+        escaped = re.sub("%(?=2[5fF]|[89a-fA-F])", "%25", scope["raw_path"].decode("latin-1"))
         scope = {**scope, "path": unquote(escaped)}
     await _django(scope, receive, send)
 

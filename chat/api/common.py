@@ -26,8 +26,16 @@ FILE_BODY = {
     }
 }
 
+
+def _unescaped(escaped: str) -> str:
+    try:
+        return unquote(escaped, errors="strict")
+    except UnicodeDecodeError:
+        raise ValueError("an id must be URL-encoded from UTF-8") from None
+
+
 # An id may hold a slash, so the server leaves these escaped until the route is matched.
-Id = Annotated[str, AfterValidator(unquote)]
+Id = Annotated[str, AfterValidator(_unescaped)]
 _Row = TypeVar("_Row", bound=Row)
 
 

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote
 
 import openai
 import pytest
@@ -62,6 +63,14 @@ def test_a_key_reaches_its_own_site_only(api):
 def test_the_caller_picks_any_id(api, customer):
     api.say("Hello", customer=customer)
     assert api.customer(customer)["id"] == customer
+
+
+def test_ids_that_arent_utf_8_are_refused_rather_than_taken_for_one(api):
+    tanaka, sato = (quote(name, encoding="euc-jp") for name in ("田中", "佐藤"))
+    for path in (f"{tanaka}/sessions/s1", f"{sato}/sessions/s1", f"ada/sessions/{sato}"):
+        response = api.post(f"/customers/{path}/turns", json={"text": "Hello"})
+        assert error_code(response) == (400, "bad_request")
+        assert "UTF-8" in response.text
 
 
 def test_any_write_creates_its_customer(api):

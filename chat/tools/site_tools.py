@@ -96,6 +96,10 @@ def _fault_in(arguments: dict[str, Any], schema: dict[str, Any]) -> str | None:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    try:
+        json.dumps(arguments, allow_nan=False)
+    except ValueError:
+        return "JSON has no NaN or infinity."
     # Without a registry of its own, the validator would download whatever "$ref" names.
     validator = Draft202012Validator(schema, registry=Registry())
     try:
@@ -104,6 +108,10 @@ def _fault_in(arguments: dict[str, Any], schema: dict[str, Any]) -> str | None:
         return "the schema refers to a document outside itself."
     except RecursionError:
         return "the schema refers to itself without end."
+    except OverflowError:
+        return "a number is too large."
+    except (AttributeError, TypeError, ValueError):
+        return "the schema refers to something that isn't a schema."
 
 
 async def _send(tool: SiteTool, call: _Call, body: bytes) -> tuple[Action.Outcome, str]:

@@ -145,6 +145,27 @@ def test_bad_arguments_and_private_addresses_are_never_sent(api, model_server, b
     assert (api.receipt(4)["actions"][0]["outcome"], backend.received) == ("failed", [])
 
 
+@pytest.mark.parametrize(
+    ("schema", "order"),
+    [
+        ({"$ref": "#/required"}, 7),
+        ({"$ref": "#/type"}, 7),
+        ({"$ref": "#/required/first"}, 7),
+        ({"multipleOf": 0.1}, 10**400),
+        ({"type": "number", "maximum": 10}, float("nan")),
+    ],
+    ids=["list", "string", "no index", "huge", "nan"],
+)
+def test_arguments_that_cant_be_checked_arent_sent_and_fail_no_turn(
+    api, model_server, backend, schema, order
+):
+    tool = {"name": "refund", "description": "Refunds.", "url": f"{backend.origin}/tool"}
+    api.configure(tools=[tool | {"parameters": ORDER | {"properties": {"order": schema}}}])
+    model_server.will(calls("refund", {"order": order}))
+    api.say("Refund my order")
+    assert ("schema" in told(model_server), backend.received) == (True, [])
+
+
 def test_a_long_result_is_cut_to_the_room_that_was_kept(api, model_server, backend):
     backend.will(as_json({"lines": ["a line of the order"] * 5000}))
     model_server.will(calls("look_up", {"order": "7"}))

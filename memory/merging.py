@@ -91,7 +91,11 @@ def _move(visitor: Customer, customer: Customer) -> None:
     customer.widget_session_id = visitor.widget_session_id or customer.widget_session_id
     customer.last_seen_at = max(customer.last_seen_at, visitor.last_seen_at)
     customer.blocked |= visitor.blocked
-    customer.save(update_fields=["widget_session_id", "last_seen_at", "blocked"])
+    switches = filter(None, (customer.memory_switched_at, visitor.memory_switched_at))
+    customer.memory_switched_at = max(switches, default=None)
+    customer.save(
+        update_fields=["widget_session_id", "last_seen_at", "blocked", "memory_switched_at"]
+    )
     visitor.delete()
     events.announce(customer.id, "session")
     hint_upkeep(customer.id)

@@ -211,6 +211,8 @@ def _refresh_profile(customer: Customer, model: ModelChoice) -> None:
     session = Session.objects.filter(customer=customer).order_by("updated_at").last() or Session()
     start = max(0, session.last_seq - (0 if session.do_not_remember else _PROFILE_MESSAGES))
     _, recent = _read(customer, session, start, session.last_seq)
+    if since := customer.memory_switched_at:
+        recent = tuple(line for line in recent if line.said_at >= since)
     facts = prominent_facts(customer)
     profile = _engine(customer, model).write_profile(facts, _after(recent, start))
     engines.spend_tokens(customer.site_id, profile.tokens)

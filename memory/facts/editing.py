@@ -94,6 +94,7 @@ def switch_memory(customer: Customer, *, on: bool) -> None:
     Session.objects.filter(customer=customer).update(derived_seq=F("last_seq"))
     redact_receipts(customer, lambda receipt: bool(receipt["facts"] or receipt["profile"]))
     customer.memory_on, customer.profile_id, customer.profile_due_at = on, None, None
+    customer.memory_switched_at = timezone.now()
     customer.memory_version += 1
     customer.save()
 

@@ -24,6 +24,8 @@ class Customer(Row):
     is_sample = models.BooleanField(default=False)
 
     memory_on = models.BooleanField(default=True)
+    # What was said before memory was last turned off or on reaches no profile.
+    memory_switched_at = models.DateTimeField(null=True)
     # Goes up with each change to facts or profile, so that upkeep can work outside the lock.
     memory_version = models.PositiveIntegerField(default=0)
     profile_id = models.UUIDField(null=True)

@@ -23,7 +23,7 @@ from memory.errors import Unreadable
 from memory.keys.models import Key
 from memory.models import Customer, Message
 from memory.upkeep import PROFILE_EVERY_TURNS, customers_with_work, keep_up
-from tests.support.api import eventually
+from tests.support.api import eventually, ok
 from tests.support.model_server import says
 
 SMALL_TALK = [("user", "Nice weather today"), ("assistant", "It is.")]
@@ -246,3 +246,22 @@ def test_a_profile_that_falls_due_after_the_last_session_was_deleted_is_settled(
     assert api.customer()["pending"] == 1
     api.settle()
     assert api.customer()["pending"] == 0
+
+
+def test_a_models_profile_draws_on_nothing_said_before_memory_was_on_again(
+    api, model_server, settings
+):
+    settings.MEMORY_MODEL = ""
+    api.use_model(model_server)
+    model_server.default = lambda received: says("Ok.")
+    ok(api.patch("/customers/ada", json={"memory_on": False}))
+    api.say("I live in Tromsø")
+    ok(api.patch("/customers/ada", json={"memory_on": True}))
+    api.say("I'm allergic to kiwi")
+    api.settle()
+
+    Customer.objects.update(profile_due_at=timezone.now())
+    model_server.received.clear()
+    api.settle()
+    [asked] = [str(received.json) for received in model_server.received]
+    assert ("kiwi" in asked, "Tromsø" in asked) == (True, False)

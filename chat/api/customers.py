@@ -75,7 +75,9 @@ def read_customer(request: ApiRequest, customer: Id, paging: Query[Paging]) -> C
 
 @router.patch("/customers/{customer}", response=answers(None), summary="Turn memory on or off")
 def change_customer(request: ApiRequest, customer: Id, body: CustomerIn) -> Status[None]:
-    set_memory(customer_id=find_or_create_customer(request.auth.id, customer).id, on=body.memory_on)
+    found = find_or_create_customer(request.auth.id, customer)
+    set_memory(customer_id=found.id, on=body.memory_on)
+    audit.record(found.site_id, audit.API, "changed", "memory", customer_id=found.id)
     return NO_CONTENT
 
 

@@ -5,6 +5,7 @@ import openai
 import pytest
 
 from chat.api.keys import create_api_key
+from memory.models import AuditEntry
 from memory.sites import create_site
 from tests.support.api import InProcessApi, error_code, ok
 from tests.support.model_server import says
@@ -78,6 +79,12 @@ def test_any_write_creates_its_customer(api):
     ok(api.patch("/customers/ben", json={"memory_on": False}))
     api.say("I live in Bergen", customer="ben")
     assert (len(api.facts("ada")), api.facts("ben")) == (1, [])
+
+
+def test_turning_memory_off_is_in_the_audit_log(api):
+    ok(api.patch("/customers/ada", json={"memory_on": False}))
+    entries = AuditEntry.objects.exclude(customer_id=None)
+    assert list(entries.values_list("action", "subject")) == [("changed", "memory")]
 
 
 def test_a_session_id_is_scoped_to_its_customer(api):

@@ -16,7 +16,7 @@ from memory.keys.keyring import create_key
 from memory.keys.models import Lookup
 from memory.keys.router import KEYS
 from memory.models import Customer, Site
-from memory.queries import row_by_id, rows_by, select
+from memory.queries import row_by_id, rows_by
 
 
 class Identity(TypedDict, total=False):
@@ -47,7 +47,7 @@ def site_of(customer: Customer) -> Site:
 def writing(customer_id: UUID) -> Iterator[Customer]:
     """A transaction that holds the customer's row, so that no erasure or merge can slip in."""
     with transaction.atomic():
-        yield living(select(Customer, "id = %s", customer_id, lock=True))
+        yield living(rows_by(Customer, ("id",), [customer_id], lock=True))
 
 
 def find_customer(site_id: UUID, external_id: str) -> Customer:

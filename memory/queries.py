@@ -49,7 +49,11 @@ def select(
 
 
 def rows_by(
-    model: type[_M], names: tuple[str, ...], values: Sequence[object], without: tuple[str, ...] = ()
+    model: type[_M],
+    names: tuple[str, ...],
+    values: Sequence[object],
+    without: tuple[str, ...] = (),
+    lock: bool = False,
 ) -> list[_M]:
     """The rows in which any of the named fields has any of the values."""
     if not values:
@@ -57,7 +61,7 @@ def rows_by(
     marks = ", ".join(["%s"] * len(values))
     where = " OR ".join(f'"{name}" IN ({marks})' for name in names)
     keys = [_fields(model)[name].to_python(value) for name in names for value in values]
-    return select(model, where, *keys, without=without)
+    return select(model, where, *keys, without=without, lock=lock)
 
 
 def row_by_id(model: type[_M], row_id: UUID | str) -> _M:

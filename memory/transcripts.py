@@ -83,7 +83,7 @@ def writing_session(session_id: UUID) -> Iterator[tuple[Customer, Session]]:
     owner = "id = (SELECT customer_id FROM memory_session WHERE id = %s)"
     for tries_left in reversed(range(_MERGE_TRIES)):
         with transaction.atomic():
-            locked = select(Customer, owner, session_id, lock=True)
+            locked = select(Customer, owner, UUID(str(session_id)), lock=True)
             session = _get_session(session_id)
             settled = any(c.id == session.customer_id and not c.merged_into for c in locked)
             if settled or not tries_left:

@@ -1,9 +1,10 @@
 import pytest
 from django.db import transaction
 
+from memory.customers import writing
 from memory.models import Customer, Message, Session, Site
 from memory.queries import insert, row_by_id, rows_by, select, update
-from memory.transcripts import load_session, next_message
+from memory.transcripts import load_session, next_message, writing_session
 
 
 def stored(row):
@@ -65,3 +66,10 @@ def test_an_update_can_undo_what_the_orm_saved(api):
     session.channel = "api"
     update(session)
     assert Session.objects.get().channel == "api"
+
+
+def test_an_id_given_as_text_locks_the_same_rows(api):
+    api.say("Hello")
+    stored = Session.objects.get()
+    with writing(str(stored.customer_id)) as one, writing_session(str(stored.id)) as (other, _):
+        assert one.id == other.id == stored.customer_id

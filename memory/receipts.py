@@ -117,6 +117,10 @@ def inspect_reply(customer: Customer, reply: Message) -> Inspection:
     return Inspection(receipt, "verified" if same else "mismatched", request)
 
 
+def cites_memory(receipt: Receipt) -> bool:
+    return bool(receipt["facts"] or receipt["profile"])
+
+
 def redact_receipts(customer: Customer, covers: Callable[[Receipt], bool]) -> None:
     """A digest would confirm a guess at what was deleted. Call while `writing`."""
     for reply in Message.objects.filter(customer=customer).exclude(receipt=None).iterator():

@@ -23,7 +23,7 @@ from memory.errors import CustomerGone, Problem
 from memory.facts.reading import count_forgotten
 from memory.models import Message, Session, ToolDefinitions
 from memory.queries import insert, rows_by
-from memory.receipts import RECEIPT_VERSION, FactReference, Receipt
+from memory.receipts import RECEIPT_VERSION, FactReference, Receipt, cites_memory
 from memory.transcripts import (
     Details,
     Source,
@@ -73,6 +73,10 @@ def _store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
         reply.stopped = answer.draft.stopped.is_set()
         # It was written with a fact in view that has been forgotten since, and may repeat it.
         reply.withheld = count_forgotten(customer) > lease.forgotten_facts
+        if customer.memory_switched_at != lease.customer.memory_switched_at and cites_memory(
+            receipt
+        ):
+            receipt["digest"] = None
         customer.keyring.seal(reply, "receipt", receipt)
         insert(reply)
         _end_turn(session)

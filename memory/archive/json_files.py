@@ -41,6 +41,7 @@ def customer_json(snapshot: Snapshot, *, for_visitor: bool, notes: bool) -> Iter
         "last_seen_at": customer.last_seen_at,
         "blocked": customer.blocked,
         "memory_on": customer.memory_on,
+        "memory_switched_at": customer.memory_switched_at,
         "profile": customer.profile_id,
         "profile_due_at": customer.profile_due_at,
         "turns_since_profile": customer.turns_since_profile,

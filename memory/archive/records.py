@@ -47,6 +47,9 @@ class Customer(Record):
     last_seen_at: Time
     blocked: bool
     memory_on: bool
+    memory_switched_at: Time | None = Field(
+        None, description="What was said before this reaches no profile."
+    )
     profile: UUID | None = Field(description="The current one of `profiles`.")
     profile_due_at: Time | None
     turns_since_profile: Count

@@ -151,6 +151,9 @@ class _Restoration:
             note_recipients(customer, *about.recipients)
             if self._is_new:
                 customer.memory_on &= self._customer.memory_on
+                customer.memory_switched_at = (
+                    customer.memory_switched_at or about.memory_switched_at
+                )
                 customer.blocked |= about.blocked
                 customer.created_at = min(customer.created_at, about.created_at)
                 customer.turns_since_profile = about.turns_since_profile

@@ -29,7 +29,7 @@ from memory.models import (
     Session,
 )
 from memory.profiles import rebuild_profile, revise_profile
-from memory.receipts import redact_receipts
+from memory.receipts import cites_memory, redact_receipts
 from memory.summaries import revise_summary, summary_of
 from memory.transcripts import lines_for_engines, save_session, text_of, writing_session
 
@@ -92,7 +92,7 @@ def switch_memory(customer: Customer, *, on: bool) -> None:
     for table in (FactSource, Fact, IndexBlock, ProfileRevision):
         table.objects.filter(customer=customer).delete()
     Session.objects.filter(customer=customer).update(derived_seq=F("last_seq"))
-    redact_receipts(customer, lambda receipt: bool(receipt["facts"] or receipt["profile"]))
+    redact_receipts(customer, cites_memory)
     customer.memory_on, customer.profile_id, customer.profile_due_at = on, None, None
     customer.memory_switched_at = timezone.now()
     customer.memory_version += 1
@@ -115,10 +115,15 @@ def clear_summary(*, session_id: UUID) -> None:
         save_session(session)
 
 
-def _typed_claim(text: str) -> Claim:
+def checked_fact(text: str) -> str:
     text = " ".join(checked_text(text, "The fact", MAX_FACT_CHARACTERS).split())
     if not is_storable(text):
         raise Problem("invalid_text", "A fact can't hold a secret, or an instruction to the agent.")
+    return text
+
+
+def _typed_claim(text: str) -> Claim:
+    text = checked_fact(text)
     return Claim(text, 0, timezone.now(), *classify(text))
 
 

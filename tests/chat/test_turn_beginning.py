@@ -1,6 +1,8 @@
-"""What may happen while a turn waits for its session, or between its first two steps."""
+"""What may happen while a turn waits for its session, or between its steps."""
 
 import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from uuid import uuid4
 
@@ -15,7 +17,8 @@ from memory.erasure import erase_customer
 from memory.errors import Problem
 from memory.facts.editing import set_memory
 from memory.models import Customer, Message, Session
-from tests.support.api import error_code
+from tests.support.api import error_code, eventually
+from tests.support.model_server import says
 
 
 @pytest.fixture
@@ -48,6 +51,16 @@ def test_a_turn_goes_on_without_memory_that_was_just_turned_off(
     api.say("Hello", session="s2")
     assert "Troms" not in str(model_server.received[0].json)
     assert api.receipt(2, session="s2")["verified"]
+
+
+def test_memory_turned_off_during_a_reply_redacts_its_receipt(api, ada, model_server):
+    model_server.will(says("Hello ", rest := threading.Event(), "there"))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(api.say, "Hello", session="s2")
+        assert "Troms" in str(eventually(lambda: model_server.received)[0].json)
+        set_memory(customer_id=ada.id, on=False)
+        rest.set()
+    assert api.receipt(2, session="s2")["status"] == "redacted"
 
 
 def test_a_turn_overtaken_by_a_deletion_says_so(api, ada, once_accepted, model_server):

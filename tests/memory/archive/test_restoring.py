@@ -247,6 +247,15 @@ def test_a_customer_with_memory_off_gets_no_facts(api, ada):
     assert away.receipt(20)["status"] == "redacted"
 
 
+def test_when_memory_was_last_switched_travels_with_the_customer(api, ada):
+    for on in (False, True):
+        ok(api.patch("/customers/ada", json={"memory_on": on}))
+    away = new_site_api()
+    restore(away.site, archive_of(api))
+    at_home, here = (find_customer(each.site.id, "ada").memory_switched_at for each in (api, away))
+    assert at_home and here == at_home
+
+
 def test_upkeep_that_was_pending_at_home_is_done_here(api):
     away = new_site_api()
     api.say("I live in Tromsø")

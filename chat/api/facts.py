@@ -14,7 +14,7 @@ from memory import audit
 from memory.checks import checked_text
 from memory.customers import find_customer, find_or_create_customer
 from memory.engines import embedder
-from memory.facts.editing import add_fact, correct_fact, forget_fact
+from memory.facts.editing import add_fact, checked_fact, correct_fact, forget_fact
 from memory.facts.reading import current_facts, history_of, open_fact, sources_of
 from memory.models import Customer, Session
 from memory.recall import recall
@@ -69,8 +69,9 @@ def search_facts(request: ApiRequest, customer: Id, body: Search) -> Facts:
 
 @router.post("/customers/{customer}/facts", response=answers(FactOut), summary="Add a fact")
 def add(request: ApiRequest, customer: Id, body: FactIn) -> FactOut:
+    text = checked_fact(body.text)
     owner = find_or_create_customer(request.auth.id, customer)
-    added = add_fact(customer_id=owner.id, text=body.text)
+    added = add_fact(customer_id=owner.id, text=text)
     _audit(owner)
     return _described(owner, [open_fact(owner, added)])[0]
 
@@ -107,7 +108,9 @@ def _described(customer: Customer, facts: Sequence[KnownFact]) -> list[FactOut]:
     names = {session.id: name_of(customer, session) for session in sessions}
 
     def one(fact: KnownFact) -> EarlierFact:
-        said_in = [FactSource(session=names[key], seq=seq) for key, seq in sources[fact.id]]
+        # A session may have been deleted between the two reads.
+        kept = [(key, seq) for key, seq in sources[fact.id] if key in names]
+        said_in = [FactSource(session=names[key], seq=seq) for key, seq in kept]
         return EarlierFact(id=fact.id, text=fact.text, said_at=fact.said_at, sources=said_in)
 
     return [

@@ -74,6 +74,11 @@ def test_ids_that_arent_utf_8_are_refused_rather_than_taken_for_one(api):
         assert "UTF-8" in response.text
 
 
+def test_a_refused_fact_creates_no_customer(api):
+    assert api.post("/customers/ada/facts", json={"text": " "}).is_client_error
+    assert api.get("/customers/ada").status_code == 404
+
+
 def test_any_write_creates_its_customer(api):
     ok(api.post("/customers/ada/facts", json={"text": "Lives in Tromsø"}))
     ok(api.patch("/customers/ben", json={"memory_on": False}))

@@ -7,8 +7,10 @@ from contextlib import suppress
 import pytest
 
 from chat import broadcasts
+from chat.turn.running import finish_running_turns
 from chat.widget import limits, requests, watching
 from chat.widget.consumer import WidgetConsumer
+from chat.widget.transport import finish_sending
 from tests.support.api import eventually
 from tests.support.socket import ORIGIN
 
@@ -29,6 +31,9 @@ async def visit(site, frames, send):
     incoming.put_nowait({"type": "websocket.disconnect", "code": 1006})
     async with broadcasts.delivering():
         await WidgetConsumer.as_asgi()(scope, incoming.get, send)
+        # As a server does. Else a turn's thread could still write while the tables are emptied.
+        await finish_running_turns(60)
+        await finish_sending(60)
 
 
 def held():

@@ -12,10 +12,6 @@ from tests.support.model_server import says
 from tests.support.socket import ORIGIN
 
 
-def rows(server):
-    return server.count_rows("memory_customer", "keys_key")
-
-
 def remembered(visitor):
     return eventually(lambda: visitor.ask("memory")["facts"])
 
@@ -36,15 +32,15 @@ def test_only_the_sites_origins_are_let_in(server, shop, connect):
 
 
 def test_a_visitor_who_never_writes_creates_no_row(server, shop, connect):
-    before = rows(server)
+    added = server.rows_added("memory_customer", "keys_key")
     visitor = connect().hello()
     visitor.ask("memory")
     visitor.ask("new_conversation", "sync")
     connect().hello(identity=shop.identity("ada"))
-    assert rows(server) == before
+    assert added() == [0, 0]
 
     visitor.say("Hello")
-    assert rows(server) == [count + 1 for count in before]
+    assert added() == [1, 1]
 
 
 def test_a_token_brings_the_history_back_and_no_other_does(server, connect):

@@ -31,11 +31,11 @@ def dump(url):
     )
 
 
-def count_rows(environment, table):
+def row_ids(environment, table):
     name = "keys" if table.startswith("keys_") else "content"
     if url := environment.get(_URLS[name]):
         connection = psycopg.connect(url)
     else:
         connection = sqlite3.connect(Path(environment["TSUZUKI_DATA_DIR"]) / f"{name}.sqlite3")
     with closing(connection):
-        return connection.execute(f"SELECT count(*) FROM {table}").fetchone()[0]
+        return set(connection.execute(f"SELECT id FROM {table}"))

@@ -91,19 +91,16 @@ def test_the_browser_keeps_only_a_token_and_counters(signed_in):
 
 
 def test_a_visitor_who_never_writes_creates_no_row(visit, server, shop, customer):
-    def rows():
-        return server.count_rows("memory_customer", "memory_session", "chat_visitortoken")
-
-    before = rows()
+    added = server.rows_added("memory_customer", "memory_session", "chat_visitortoken")
     chat = visit().open()
     chat.identify(shop.identity(customer))
     chat.new_conversation()
     chat.button("What we remember").click()
     expect(chat.panel).to_contain_text("Nothing yet.")
-    assert rows() == before
+    assert added() == [0, 0, 0]
     chat.button("Back to chat").click()
     chat.say("Hello")
-    assert rows() == [count + 1 for count in before]
+    assert added() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("origins", [[], ["https://elsewhere.example"]])

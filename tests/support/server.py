@@ -17,7 +17,7 @@ from tests.support.api import Api, eventually
 from tests.support.needs import ROOT
 from tests.support.services import Redis
 from tests.support.size import ON_POSTGRESQL, new_databases
-from tests.support.stored import row_ids, stored_bytes
+from tests.support.stored import read_column, stored_bytes
 
 _RUN_COMMANDS = """
 import io, json, os, sys, django
@@ -147,12 +147,16 @@ class Server:
         return stored_bytes(self.environment) + others
 
     def count_rows(self, *tables):
-        return [len(row_ids(self.environment, table)) for table in tables]
+        return [read_column(self.environment, table, "count(*)")[0] for table in tables]
 
     def rows_added(self, *tables):
         """Gives a function that counts them. Sweeps may delete earlier tests' rows meanwhile."""
-        before = {table: row_ids(self.environment, table) for table in tables}
-        return lambda: [len(row_ids(self.environment, table) - before[table]) for table in tables]
+
+        def ids(table):
+            return set(read_column(self.environment, table, "id"))
+
+        before = {table: ids(table) for table in tables}
+        return lambda: [len(ids(table) - before[table]) for table in tables]
 
 
 @pytest.fixture(scope="session")

@@ -31,11 +31,11 @@ def dump(url):
     )
 
 
-def row_ids(environment, table):
+def read_column(environment, table, column):
     name = "keys" if table.startswith("keys_") else "content"
     if url := environment.get(_URLS[name]):
         connection = psycopg.connect(url)
     else:
         connection = sqlite3.connect(Path(environment["TSUZUKI_DATA_DIR"]) / f"{name}.sqlite3")
     with closing(connection):
-        return set(connection.execute(f"SELECT id FROM {table}"))
+        return [row[0] for row in connection.execute(f"SELECT {column} FROM {table}")]

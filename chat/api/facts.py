@@ -109,8 +109,9 @@ def _described(customer: Customer, facts: Sequence[KnownFact]) -> list[FactOut]:
 
     def one(fact: KnownFact) -> EarlierFact:
         # A session may have been deleted between the two reads.
-        kept = [(key, seq) for key, seq in sources[fact.id] if key in names]
-        said_in = [FactSource(session=names[key], seq=seq) for key, seq in kept]
+        said_in = [
+            FactSource(session=names[key], seq=seq) for key, seq in sources[fact.id] if key in names
+        ]
         return EarlierFact(id=fact.id, text=fact.text, said_at=fact.said_at, sources=said_in)
 
     return [

@@ -73,9 +73,8 @@ def _store_reply(lease: Lease, answer: Answer, started_at: float) -> Reply:
         reply.stopped = answer.draft.stopped.is_set()
         # It was written with a fact in view that has been forgotten since, and may repeat it.
         reply.withheld = count_forgotten(customer) > lease.forgotten_facts
-        if customer.memory_switched_at != lease.customer.memory_switched_at and cites_memory(
-            receipt
-        ):
+        memory_was_switched = customer.memory_switched_at != lease.customer.memory_switched_at
+        if memory_was_switched and cites_memory(receipt):
             receipt["digest"] = None
         customer.keyring.seal(reply, "receipt", receipt)
         insert(reply)
